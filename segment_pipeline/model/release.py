@@ -1,4 +1,4 @@
 """The version of Segment Pipeline."""
 
-RELEASE = "0.1.0"
+RELEASE = "0.2.0"
 """Part of every cache key in state, since a release may normalise a value differently."""
