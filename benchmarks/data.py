@@ -20,6 +20,7 @@ _CONTACT = ("clean_email", "clean_phone", "clean_first_name", "clean_last_name")
 _HAS_PHONE = one_in(2, 20)
 _IDENTITY = ("clean_email", f"CASE WHEN {_HAS_PHONE} THEN clean_phone END")
 _WIDE_ROWS = 100_000
+_STORE_PHONE = "+12122000999"
 
 
 class Table(NamedTuple):
@@ -63,6 +64,17 @@ class Data:
         """Those of the identity table whose `n` meets a condition."""
         chosen = f"(FROM {people(identities)} WHERE {where})"
         return self._table(f"{name}-{identities}.parquet", column, chosen, *_IDENTITY)
+
+    def store_customers(self, name: str, identities: int, holders: str, where: str, columns: str) -> Table:
+        """People with an email and a phone, of whom `holders` gave the store's phone in place of their own.
+
+        Both `holders` and `where` are conditions on `n`. A phone that so many share is never sent, so the
+        tally has only its holders' emails.
+        """
+        phone = f"CASE WHEN {holders} THEN '{_STORE_PHONE}' ELSE clean_phone END"
+        chosen = f"(SELECT * REPLACE ({phone} AS phone) FROM {people(identities)} WHERE {where})"
+        sent_phone = f"CASE WHEN NOT ({holders}) THEN clean_phone END"
+        return self._table(f"store-{name}-{identities}.parquet", columns, chosen, "clean_email", sent_phone)
 
     def wide(self, rows: int) -> Path:
         """An ID and `SEGMENTS` columns of 0 and 1, as `in_segment` says."""

@@ -1,6 +1,6 @@
 """The cases by name. Each one's docstring is its heading."""
 
-from benchmarks.cases import dagster, profiles, segments, sources, uploads
+from benchmarks.cases import dagster, placeholders, profiles, segments, sources, uploads
 
 CASES = {
     case.__name__: case
@@ -12,6 +12,7 @@ CASES = {
         segments.segment,
         segments.destinations,
         segments.suppression,
+        placeholders.shared_phone,
         profiles.wide,
         profiles.audiences,
         sources.files,
