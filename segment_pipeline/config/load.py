@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from segment_pipeline.config.blanks import unsafe_blanks
 from segment_pipeline.config.consistency import inconsistencies
 from segment_pipeline.config.schema import Config
 from segment_pipeline.config.yaml_file import Location, YamlFile
@@ -42,6 +43,8 @@ def load_config(folder: Path) -> Config:
     except ValidationError as error:
         errors = error.errors(include_input=False)[:MAX_PROBLEMS]
         raise UsageError(*dict.fromkeys(_explain(file, each) for each in errors)) from None
+    if problems := list(islice(unsafe_blanks(file), MAX_PROBLEMS)):
+        raise UsageError(*problems)
     if problems := [file.problem(*each) for each in islice(inconsistencies(config), MAX_PROBLEMS)]:
         raise UsageError(*problems)
     return config

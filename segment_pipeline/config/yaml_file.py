@@ -38,6 +38,8 @@ class YamlFile:
     path: Path
     lines: dict[Location, int] = field(default_factory=dict)
     valueless: set[Location] = field(default_factory=set)
+    blank: set[Location] = field(default_factory=set)
+    """Those of the valueless that may be an oversight: they neither say `null` nor clear a merged key."""
     _values: int = 0
     _characters: int = 0
 
@@ -80,6 +82,8 @@ class YamlFile:
             return [self._value(item, (*location, str(index))) for index, item in enumerate(node.value)]
         if node.tag.endswith(":null"):
             self.valueless.add(location)
+            if not node.value:
+                self.blank.add(location)
             return None
         if re.search(r"\$\{\w+:?[-?=][^}]*\}", node.value):
             raise self._error(
@@ -108,6 +112,7 @@ class YamlFile:
                     self.lines.setdefault((*location, name), line)
             else:
                 own[key] = value
+        self.blank -= {(*location, name) for name in inherited}
         return inherited | own
 
     def _variable(self, name: str, line: int) -> str:

@@ -184,3 +184,31 @@ def test_a_loaded_config_does_not_show_its_secrets(load):
 )
 def test_only_this_machine_counts_as_loopback(load, endpoint, is_loopback):
     assert load(f"{GOOGLE}    endpoint: '{endpoint}'").destinations["ads"].is_loopback is is_loopback
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "key"),
+    [
+        (f"{GOOGLE}    endpoint:", 5, "destinations.ads.endpoint"),
+        (f"{GOOGLE}    holdout:   # ask Sam", 5, "destinations.ads.holdout"),
+        ("suppression:\n  opt_outs:\n  deletions: a.b", 2, "suppression.opt_outs"),
+        ("suppression: {opt_outs: a.b, deletions: }", 1, "suppression.deletions"),
+        ("identity:\n  table:", 2, "identity.table"),
+        ("tables:\n  a_sg.b:\n    holdout:", 3, "tables.a_sg.b.holdout"),
+        (activation("mode: "), 6, "activations.news.mode"),
+    ],
+)
+def test_a_blank_whose_default_would_send_the_wrong_people_is_refused(refusal, text, line, key):
+    assert f"line {line}: `{key}` has no value" in refusal(text)
+
+
+def test_null_leaves_a_key_out_on_purpose(load):
+    config = load(f"{GOOGLE}    endpoint: null\nsuppression: {{opt_outs: a.b, deletions: ~}}")
+    assert config.destinations["ads"].endpoint is None
+    assert (config.suppression.opt_outs, config.suppression.deletions) == ("a.b", None)
+
+
+@pytest.mark.parametrize("text", [GOOGLE + '    endpoint: "${EMPTY}"', 'suppression: {opt_outs: "${EMPTY}"}'])
+def test_an_empty_variable_does_not_leave_a_key_out(refusal, monkeypatch, text):
+    monkeypatch.setenv("EMPTY", "")
+    assert "bad_config" in refusal(text)
