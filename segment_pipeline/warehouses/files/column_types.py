@@ -29,7 +29,7 @@ def typed_columns(workspace: Workspace, relation: str, fields: list[pa.Field]) -
     candidates = {
         field.name: list(_TYPES)
         for field in fields
-        if field.type == pa.string() and not _is_identifier(field.name)
+        if field.type == pa.string() and not is_identifier(field.name)
     }
     # The first rows rule out most types, which saves trying them on all the others.
     candidates = _fitting(workspace, f"(FROM {relation} LIMIT {_SAMPLE_ROWS})", candidates)
@@ -50,7 +50,7 @@ def typed_columns(workspace: Workspace, relation: str, fields: list[pa.Field]) -
     }
 
 
-def _is_identifier(name: str) -> bool:
+def is_identifier(name: str) -> bool:
     return bool(member_column(name) or is_contact_column(name) or _KEY.search(name))
 
 

@@ -13,11 +13,12 @@ from segment_pipeline.model.problem import is_disk_full
 from segment_pipeline.model.tables import split_name
 from segment_pipeline.storage.documents import fingerprint
 from segment_pipeline.storage.workspace import Workspace, open_workspace, parquet, quoted, text
-from segment_pipeline.warehouses.files.column_types import typed_columns
+from segment_pipeline.warehouses.files.column_types import is_identifier, typed_columns
 from segment_pipeline.warehouses.files.part import TemporaryFiles
 from segment_pipeline.warehouses.files.readers.spool import Spool
 from segment_pipeline.warehouses.files.rows import FileRows
 from segment_pipeline.warehouses.files.statement import Statement, bad_query, parse
+from segment_pipeline.warehouses.files.text_order import check_order, ordered_columns
 
 _BATCH_CELLS = 4_000_000
 _BATCH_ROWS = 131_072
@@ -89,11 +90,21 @@ class QueryRows:
             return schema, Spool(self._temporary.new_path(), batches)
 
     def _expose(self, workspace: Workspace, paths: dict[str, Path]) -> None:
+        names = {name: rows.schema.names for name, rows in self._tables.items()}
+        ordered = ordered_columns(self._statement.tree, names)
         for name, path in paths.items():
             dataset, table = map(quoted, split_name(name))
             rows = self._tables[name]
             used = [field for field in rows.schema if self._statement.uses(field.name)]
             typed = {} if rows.has_types else typed_columns(workspace, parquet(path), used)
+            if not rows.has_types:
+                still_text = [
+                    field.name for field in used if field.type == pa.string() and field.name not in typed
+                ]
+                for column in still_text:
+                    # Keys and member columns are text on purpose.
+                    if column.lower() in ordered and not is_identifier(column):
+                        check_order(workspace, name, parquet(path), column)
             columns = ", ".join(
                 f"{typed.get(each, quoted(each))} AS {quoted(each)}" for each in rows.schema.names
             )

@@ -14,10 +14,14 @@ _BACKTICKS = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\1\
 # DuckDB parses some of these as columns, and calls others stable for some of their arguments.
 _CLOCKS = {"age", "current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 
+Node = dict[str, Any]
+"""A part of a query, as DuckDB's parser gives it."""
+
 
 @dataclass(frozen=True)
 class Statement:
     sql: str
+    tree: Node
     tables: list[str]
     is_deterministic: bool
     words: set[str] | None
@@ -39,7 +43,7 @@ def parse(workspace: Workspace, sql: str) -> Statement:
         raise bad_query(tree["error_message"])
     if len(tree.get("statements", ())) != 1:
         raise bad_query("it must be one SELECT statement")
-    nodes = list(_nodes(tree))
+    nodes = list(nodes_in(tree))
     tables = {
         f"{node['schema_name']}.{node['table_name']}"
         for node in nodes
@@ -56,7 +60,7 @@ def parse(workspace: Workspace, sql: str) -> Statement:
         node.get("type") in ("STAR", "POSITIONAL_REFERENCE") or node.get("column_name_alias")
         for node in nodes
     )
-    return Statement(sql, sorted(tables), is_deterministic, None if reaches_unnamed else words)
+    return Statement(sql, tree, sorted(tables), is_deterministic, None if reaches_unnamed else words)
 
 
 def bad_query(cause: str) -> ProblemError:
@@ -72,7 +76,7 @@ def bad_query(cause: str) -> ProblemError:
     )
 
 
-def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+def nodes_in(tree: Any) -> Iterator[Node]:
     pending = [tree]
     while pending:
         if isinstance(node := pending.pop(), dict):

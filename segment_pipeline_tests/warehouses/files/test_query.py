@@ -99,3 +99,95 @@ def test_bad_query_is_refused_with_its_cause(folder, warehouse, sql, cause):
 def test_fault_in_a_table_is_reported_as_the_table_s(folder, warehouse):
     folder.save("acme_wh/people.csv", "ID,email\n1,ada@example.com\n2\n")
     assert refusal_of(lambda: table_of(warehouse.query("FROM acme_wh.people"))).startswith("ragged_row")
+
+
+def save_facts(folder, *values):
+    folder.save(
+        "acme_wh/facts.csv", "ID;fact\n" + "".join(f"c{at};{each}\n" for at, each in enumerate(values))
+    )
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT ID FROM acme_wh.facts ORDER BY fact DESC LIMIT 1",
+        "SELECT ID, f.Fact FROM acme_wh.facts f ORDER BY 2 DESC LIMIT 1",
+        "FROM acme_wh.facts ORDER BY 2 DESC LIMIT 1",
+        "SELECT fact, ID FROM acme_wh.facts ORDER BY ALL LIMIT 1",
+        "WITH a AS (SELECT ID, fact AS spend FROM acme_wh.facts) SELECT ID FROM a ORDER BY spend LIMIT 1",
+        "SELECT ID FROM acme_wh.facts WHERE fact > '50'",
+        "SELECT ID FROM acme_wh.facts WHERE coalesce(fact, '0') BETWEEN '10' AND '500'",
+        "SELECT ID, max(fact) AS fact FROM acme_wh.facts GROUP BY ID",
+        "SELECT DISTINCT ON (ID) ID, fact FROM acme_wh.facts ORDER BY fact DESC",
+        "SELECT first(ID ORDER BY nullif(fact, 'n/a') DESC) AS ID FROM acme_wh.facts",
+        "SELECT arg_max(ID, fact) AS ID FROM acme_wh.facts",
+        "SELECT ID FROM acme_wh.facts QUALIFY rank() OVER (ORDER BY fact DESC) = 1",
+    ],
+)
+def test_numbers_are_never_put_in_order_as_text(folder, sql):
+    save_facts(folder, "9", "100", "n/a")
+    told = refusal_of(lambda: table_of(folder.warehouse().query(sql)))
+    assert told.startswith("bad_query")
+    assert "fact of acme_wh.facts" in told
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ("9", "100", "1,234"),
+        ("9", "100", "007"),
+        ("$9.50", "$100.00"),
+        ("9", "100", "n/a", "n/a", "n/a", "n/a", "n/a"),
+        ("2026-01-31", "2026-02-01", "never"),
+        ("31/01/2026", "01/02/2026"),
+        ("1/31/2026 6:30 PM", "10/1/2026 7:00 AM"),
+    ],
+)
+def test_untidy_numbers_and_dates_are_not_compared_as_text(folder, values):
+    save_facts(folder, *values)
+    rows = folder.warehouse().query(f"SELECT ID FROM acme_wh.facts WHERE fact >= '{values[1]}'")
+    assert "TRY_CAST" in refusal_of(lambda: table_of(rows))
+
+
+@pytest.mark.parametrize(
+    ("values", "sql", "first"),
+    [
+        (("9", "100", "n/a"), "SELECT ID FROM acme_wh.facts ORDER BY TRY_CAST(fact AS DOUBLE) DESC", "c1"),
+        (
+            ("9", "100", "n/a"),
+            "SELECT ID, TRY_CAST(fact AS DOUBLE) AS fact FROM acme_wh.facts ORDER BY fact DESC",
+            "c1",
+        ),
+        (("9", "100", "n/a"), "SELECT ID FROM acme_wh.facts ORDER BY CAST(fact AS VARCHAR) DESC", "c2"),
+        (("9", "100", "n/a"), "FROM acme_wh.facts WHERE fact <> 'n/a' ORDER BY 1 DESC", "c1"),
+        (("9", "100", "n/a"), "SELECT arg_min(ID, ID) AS ID, arg_min(fact, ID) FROM acme_wh.facts", "c0"),
+        (("gold", "silver", "24"), "SELECT ID FROM acme_wh.facts ORDER BY fact DESC", "c1"),
+        (("007", "120", "045"), "SELECT ID FROM acme_wh.facts ORDER BY fact DESC", "c1"),
+        (("18-24", "65+", "25-34"), "SELECT ID FROM acme_wh.facts ORDER BY fact DESC", "c1"),
+        (("2026-09", "2026-10"), "SELECT ID FROM acme_wh.facts ORDER BY fact DESC", "c1"),
+    ],
+)
+def test_text_that_is_converted_or_sorts_rightly_can_be_put_in_order(folder, values, sql, first):
+    save_facts(folder, *values)
+    assert table_of(folder.warehouse().query(f"{sql} LIMIT 1"), "ID")[1:] == [[first]]
+
+
+def test_order_that_picks_no_rows_is_not_refused(folder):
+    save_facts(folder, "9", "100", "n/a")
+    rows = folder.warehouse().query("SELECT ID FROM acme_wh.facts ORDER BY fact")
+    assert sorted(table_of(rows)[1:]) == [["c0"], ["c1"], ["c2"]]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT ID FROM acme_wh.people UNION SELECT ID FROM acme_wh.orders ORDER BY 1 LIMIT 1",
+        "SELECT * FROM acme_wh.people JOIN acme_wh.orders USING (ID) ORDER BY 1 LIMIT 1",
+        "SELECT * EXCLUDE (email) FROM acme_wh.people ORDER BY ALL LIMIT 50%",
+        "SELECT DISTINCT ON (1 > 0) ID, count(*) OVER () FROM acme_wh.people ORDER BY ID",
+        "SELECT ID, max(COLUMNS('email')), list_transform([1], lambda x: x < 2) FROM acme_wh.people "
+        "WHERE ID <= ALL (SELECT ID FROM acme_wh.orders) GROUP BY ID",
+    ],
+)
+def test_other_ways_of_ordering_still_run(warehouse, sql):
+    assert table_of(warehouse.query(sql), "ID")[1:] == [["007"]]
