@@ -13,12 +13,12 @@ from segment_pipeline.config.schema import Config
 from segment_pipeline.delivery.manifest import Delivery
 from segment_pipeline.delivery.proof import proof_rows
 from segment_pipeline.delivery.tracked import TrackedList
+from segment_pipeline.flows.proof_table import upsert_proof
 from segment_pipeline.model.problem import ProblemError
 from segment_pipeline.model.result import Skipped
 from segment_pipeline.model.tables import is_segment_table, results_beside, split_name
 from segment_pipeline.project import Project
 from segment_pipeline.storage.documents import Document, Versioned, fingerprint, slug
-from segment_pipeline.storage.workspace import text
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -84,18 +84,10 @@ def write_proof(project: Project, tracked: TrackedList) -> None:
         "list_name": manifest.spec.name,
         "list_id": manifest.key.list_id,
     }
-    rows = tracked.workspace.db.sql(
-        f"""SELECT request request_key, request_id::VARCHAR request_id, why kind,
-            {", ".join(f"{text(value)} AS {name}" for name, value in about.items())},
-            status, platform_request_id::VARCHAR platform_request_id,
-            {", ".join(f"to_timestamp({at}) {at}" for at in ("seen_at", "sent_at", "confirmed_at"))},
-            to_timestamp({tracked.now()}) updated_at
+    changed = f"""SELECT request AS request_key, request_id, why AS kind, status, platform_request_id,
+            seen_at, sent_at, confirmed_at
         FROM {proof_rows(tracked)} WHERE revision > {manifest.proof_reported}"""
-    ).to_arrow_table()
-    if rows.num_rows:
-        name = f"{results_dataset(project, manifest.names[0])}.suppression_result"
-        key = ["request_key", "kind", "platform", "endpoint", "account", "list_id"]
-        project.warehouse.upsert(name, rows, key)
+    upsert_proof(project, tracked.workspace, results_dataset(project, manifest.names[0]), changed, about)
 
 
 def _default_datasets(project: Project) -> list[str]:
@@ -119,12 +111,12 @@ def _read_dataset(config: Config) -> str | None:
 def _replace_if_changed(project: Project, name: str, rows: Sequence[Mapping[str, object]]) -> None:
     written = _Written(fingerprint=fingerprint(rows, project.config.warehouse))
     document = Document(project.store, f"written/{slug(name)}.json", _Written)
-    if document.load() != written or not _exists(project, name):
+    if document.load() != written or not table_exists(project, name):
         project.warehouse.replace(name, _arrow(rows, _REFERENCE).to_reader())
         document.update(lambda _: written)
 
 
-def _exists(project: Project, name: str) -> bool:
+def table_exists(project: Project, name: str) -> bool:
     try:
         project.warehouse.labels(name)
     except ProblemError as error:
