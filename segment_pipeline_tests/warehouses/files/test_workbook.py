@@ -95,27 +95,6 @@ def test_damaged_workbook_is_refused(folder):
         assert folder.refusal(content, NAME).startswith("damaged_file")
 
 
-def hiding(*lines):
-    def hide(book):
-        for line in lines:
-            book.worksheets[0].row_dimensions[line].hidden = True
-
-    return hide
-
-
-def test_people_whom_a_filter_hides_are_not_read_unseen(folder):
-    rows = [["email", "agreed"], ["ben@example.com", "yes"], ["ada@example.com", "no"]]
-    told = folder.refusal(workbook(rows, edit=hiding(3)), NAME)
-    assert told.startswith("hidden_rows")
-    assert "line 3" in told
-
-
-def test_hidden_rows_that_hold_no_one_do_no_harm(folder):
-    rows = [["Spring campaign"], [], PEOPLE[0], [], PEOPLE[1], ["Total", 1]]
-    assert folder.read(workbook(rows, edit=hiding(1, 4, 6, 9)), NAME) == PEOPLE
-    assert folder.read(workbook(NOTES, PEOPLE, edit=hiding(2)), NAME) == PEOPLE
-
-
 @pytest.mark.parametrize("margin", [[], [None]], ids=["no margin", "margin"])
 def test_error_cell_is_not_taken_for_an_empty_one(folder, margin):
     rows = [

@@ -21,9 +21,9 @@ from segment_pipeline.warehouses.files.readers.header_search import SAMPLE_ROWS,
 from segment_pipeline.warehouses.files.readers.reader import LocalFile
 from segment_pipeline.warehouses.files.readers.typed import EXACT_BELOW, TypedReader, number_text
 from segment_pipeline.warehouses.files.readers.workbook_xml import (
-    SheetMarks,
+    CellTexts,
     check_contents,
-    sheet_marks,
+    error_cells,
     shown_digits,
 )
 
@@ -31,8 +31,6 @@ _BATCH_CELLS = 250_000
 
 SheetRow = tuple[int, list[str], list[Any]]
 """Its line, its cells as text, and their typed values."""
-CellTexts = dict[int, dict[int, str]]
-"""By line and position."""
 
 
 class WorkbookReader(TypedReader):
@@ -45,9 +43,9 @@ class WorkbookReader(TypedReader):
             check_contents(self._file, archive)
             sheet = _data_sheet(self._file, path)
             digits = shown_digits(archive, sheet.name)
-            marks = sheet_marks(archive, sheet.name)
+            errors = error_cells(archive, sheet.name)
         self._header = header = read_header(self._file, _sample(sheet))
-        body = self._body(sheet, digits, marks)
+        body = self._body(sheet, digits, errors)
         while batch := list(islice(body, max(1, _BATCH_CELLS // len(header.row.cells)))):
             arrays = [
                 text_array([cells[position] for cells in batch]) for position in header.positions.values()
@@ -55,24 +53,17 @@ class WorkbookReader(TypedReader):
             yield pa.RecordBatch.from_arrays(arrays, names=list(header.positions))
 
     def _body(
-        self, sheet: CalamineSheet, digits: dict[int, dict[int, int]], marks: SheetMarks
+        self, sheet: CalamineSheet, digits: dict[int, dict[int, int]], errors: CellTexts
     ) -> Iterator[list[str]]:
         header = self._header
         first_column = sheet.start[1] if sheet.start else 0
-        rows = _rows(sheet, self._errors_to_read(marks, first_column))
+        rows = _rows(sheet, self._errors_to_read(errors, first_column))
         for row, following in pairwise(chain(rows, [None])):
             assert row
             line, cells, values = row
             is_footer = not following and header.is_footer(cells)
             if line <= header.row.line or is_footer or header.is_repeated_by(cells):
                 continue
-            if line in marks.hidden_lines:
-                raise self._file.problem(
-                    "hidden_rows",
-                    "the row is hidden or filtered out, so it is not clear whether it is meant to count",
-                    "Clear the filter and show every row. Delete the rows that should be left out.",
-                    line,
-                )
             header.check_not_another(self._file, line, cells)
             header.check_unnamed(self._file, line, cells)
             shown = digits.get(line, {})
@@ -84,7 +75,7 @@ class WorkbookReader(TypedReader):
                         cells[position] = cells[position].zfill(shown.get(first_column + position, 0))
             yield cells
 
-    def _errors_to_read(self, marks: SheetMarks, first_column: int) -> CellTexts:
+    def _errors_to_read(self, errors: CellTexts, first_column: int) -> CellTexts:
         """Error cells keep their text, as in a CSV, so that a broken consent or opt-out is reported.
 
         `#N/A` means that there is no value. Outside the member columns it stays empty, so that a column of
@@ -93,8 +84,8 @@ class WorkbookReader(TypedReader):
         names = {position: name for name, position in self._header.positions.items()}
         member_positions = {position for position, name in names.items() if member_column(name)}
         texts: CellTexts = {}
-        for line, errors in marks.errors.items():
-            for column, error in errors.items():
+        for line, of_line in errors.items():
+            for column, error in of_line.items():
                 position = column - first_column
                 if position in member_positions or (position in names and error != "#N/A"):
                     texts.setdefault(line, {})[position] = error

@@ -1,8 +1,7 @@
-"""What a workbook's XML says and its reader does not: its size, hidden rows, errors and leading zeros."""
+"""What a workbook's XML says and its reader does not: its size, error cells and leading zeros."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 from zipfile import ZipFile
@@ -16,7 +15,6 @@ _FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 _FORMULA_WITHOUT_RESULT = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 # Such as 00000, or 00000\-0000 for a ZIP+4.
 _ZEROS = re.compile(r"(0[-\\ ]*){2,40}")
-_HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row(\s[^<>]*?\bhidden=["'](?:1|true)["'][^<>]*)>""")
 # A cell's attributes, then any formula, then its value.
 _ERROR_CELL = re.compile(
     rb"""<(?:\w+:)?c(\s[^<>]*?\bt=["']e["'][^<>/]*)>"""
@@ -25,13 +23,8 @@ _ERROR_CELL = re.compile(
 )
 _PLACE = re.compile(rb"""\sr=["']([A-Za-z]*)(\d+)["']""")
 
-
-@dataclass
-class SheetMarks:
-    hidden_lines: set[int] = field(default_factory=set)
-    """The rows that are hidden, by hand or by a filter."""
-    errors: dict[int, dict[int, str]] = field(default_factory=dict)
-    """By line and position, what each error cell shows, such as `#REF!`."""
+CellTexts = dict[int, dict[int, str]]
+"""By line and position."""
 
 
 def check_contents(file: LocalFile, archive: ZipFile) -> None:
@@ -63,20 +56,17 @@ def shown_digits(archive: ZipFile, sheet: str) -> dict[int, dict[int, int]]:
     return shown
 
 
-def sheet_marks(archive: ZipFile, sheet: str) -> SheetMarks:
-    marks = SheetMarks()
+def error_cells(archive: ZipFile, sheet: str) -> CellTexts:
+    """What each error cell shows, such as `#REF!`."""
+    errors: CellTexts = {}
     for xml in _chunks(archive, _sheet_file(archive, sheet)):
-        # Most sheets have neither, and a plain search is much quicker than the patterns.
-        if b"hidden=" in xml:
-            for attributes in _HIDDEN_ROW.findall(xml):
-                if place := _PLACE.search(attributes):
-                    marks.hidden_lines.add(int(place[2]))
+        # Most sheets have none, and a plain search is much quicker than the pattern.
         if b"v>#" in xml:
             for attributes, error in _ERROR_CELL.findall(xml):
                 if place := _PLACE.search(attributes):
                     line, position = int(place[2]), _column_number(place[1]) - 1
-                    marks.errors.setdefault(line, {})[position] = error.decode(errors="replace")
-    return marks
+                    errors.setdefault(line, {})[position] = error.decode(errors="replace")
+    return errors
 
 
 def _sheet_file(archive: ZipFile, name: str) -> str:
