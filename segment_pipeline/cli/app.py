@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from segment_pipeline.cli.commands import health, profiles, projects, runs, sandbox, tables
+from segment_pipeline.cli.commands import health, profiles, projects, runs, sandbox, tables, unblock
 from segment_pipeline.cli.failure import FAILED, PROGRAM, explain
 from segment_pipeline.cli.signals import stopping_on_signals
 from segment_pipeline.model.release import RELEASE
@@ -62,6 +62,7 @@ for command in (
     runs.sync,
     health.status,
     runs.forget,
+    unblock.unblock,
     runs.retire,
     health.doctor,
     tables.sql,

@@ -12,6 +12,7 @@ from segment_pipeline.model.settings import (
     AnyCase,
     ColumnMap,
     ListSettings,
+    OneOrMany,
     Output,
     Source,
     Strict,
@@ -53,6 +54,20 @@ DestinationKey = Annotated[
 ]
 PlainName = Annotated[str, written_as(r"\w[\w -]*", "a name of letters, digits, spaces, _ and -")]
 Country = Annotated[str, AfterValidator(_country)]
+ColumnNames = Annotated[tuple[Text, ...], OneOrMany]
+RequestColumn = Literal[
+    "id",
+    "email",
+    "phone",
+    "first_name",
+    "last_name",
+    "country_code",
+    "postal_code",
+    "mobile_id",
+    "crm_id",
+    "pxid",
+    "request_id",
+]
 
 
 class Identity(Strict):
@@ -69,9 +84,30 @@ class Identity(Strict):
         return self
 
 
+class RequestTable(Strict):
+    """A table of opt-outs or deletions. Its name alone will do where the columns have the usual names."""
+
+    table: TableName
+    columns: dict[Annotated[RequestColumn, AnyCase], ColumnNames] = Field(default_factory=dict)
+    ignore_columns: ColumnNames = ()
+
+
+def _as_request_table(value: Any) -> Any:
+    return {"table": value} if isinstance(value, str) else value
+
+
+NamedRequestTable = Annotated[
+    RequestTable, BeforeValidator(_as_request_table, json_schema_input_type=TableName | RequestTable)
+]
+
+
 class Suppression(Strict):
-    opt_outs: TableName | None = None
-    deletions: TableName | None = None
+    opt_outs: NamedRequestTable | None = None
+    deletions: NamedRequestTable | None = None
+
+    @property
+    def tables(self) -> list[RequestTable]:
+        return [each for each in (self.opt_outs, self.deletions) if each]
 
 
 class Smtp(Strict):

@@ -44,10 +44,11 @@ class _Drawing:
         self.partitions = dg.DailyPartitionsDefinition(
             outline.listing.first_day.isoformat(), timezone=self._config.timezone, end_offset=1
         )
+        opt_outs, deletions = self._config.suppression.opt_outs, self._config.suppression.deletions
         self._people = [
             *self._sources([self._config.identity.table], descriptions.IDENTITY),
-            *self._sources([self._config.suppression.opt_outs], descriptions.OPT_OUTS),
-            *self._sources([self._config.suppression.deletions], descriptions.DELETIONS),
+            *self._sources([opt_outs.table if opt_outs else None], descriptions.OPT_OUTS),
+            *self._sources([deletions.table if deletions else None], descriptions.DELETIONS),
         ]
 
     def steps(self) -> Iterator[Step]:

@@ -32,6 +32,7 @@ class TableConfig(dg.Config):
 
 class ForgetConfig(dg.Config):
     allow_mass: bool = False
+    allow_lift: bool = False
 
 
 def asset_job(name: str, description: str, steps: Iterable[Step]) -> Any:
@@ -56,7 +57,7 @@ def table_job(access: Access, graph: Graph) -> dg.JobDefinition:
 def forget_job(access: Access) -> dg.JobDefinition:
     @dg.op
     def forget_people(context: dg.OpExecutionContext, config: ForgetConfig) -> None:
-        flow = partial(apply_suppressions, allow_mass=config.allow_mass)
+        flow = partial(apply_suppressions, allow_mass=config.allow_mass, allow_lift=config.allow_lift)
         _fail_with(_results(context, access, flow))
 
     return _job(

@@ -2,24 +2,29 @@
 
 from dataclasses import replace
 
-from segment_pipeline.delivery import exclusions
+from segment_pipeline.delivery import exclusions, holds
 from segment_pipeline.delivery.execution import Execution
 from segment_pipeline.delivery.plan import Plan, Wanted, make_plan
 from segment_pipeline.delivery.proof import proof_rows
 from segment_pipeline.delivery.renewal import Renewal
 from segment_pipeline.delivery.tracked import TrackedList
-from segment_pipeline.members.blocklist import DELETION, Blocklist
+from segment_pipeline.members.blocklist import DELETION, UNKNOWN_CONSENT, Blocklist
 from segment_pipeline.members.supply import Supply
 from segment_pipeline.model.identifier_sql import is_kind
 from segment_pipeline.model.identifiers import MemberRules
 from segment_pipeline.model.platform import Platform
+from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.result import Result
 
 
 class Blocking:
     """Every plan goes through this, with a source or without, so that none can leave a request out."""
 
-    def __init__(self, tracked: TrackedList, supply: Supply, platform: Platform | None) -> None:
+    def __init__(
+        self, tracked: TrackedList, supply: Supply, platform: Platform | None, *, allow_shrink: bool = False
+    ) -> None:
+        self._allow_shrink = allow_shrink
+        self._hold: Problem | None = None
         self._tracked, self._supply, self._platform = tracked, supply, platform
         self._suppressions, settings = supply.suppressions(), tracked.manifest.spec.settings
         # Being on Yahoo's opt-out list is what such people asked for.
@@ -36,10 +41,22 @@ class Blocking:
     def wanted(self) -> Wanted:
         """With no source."""
         manifest = self._tracked.manifest
-        blocklist = self._supply.blocklist(manifest.spec.settings) if self._applies else Blocklist()
+        blocklist = (
+            self._supply.blocklist(manifest.spec.settings)
+            if self._applies
+            else Blocklist(salt=self._suppressions.salt)
+        )
         return Wanted(blocklist.including(*exclusions.excluded(self._tracked)), Renewal.of(manifest))
 
+    def unknown_consent_hold(self, blocklist: Blocklist) -> Problem | None:
+        """The hold for a list that would lose too many people to consent words that we do not know."""
+        if self._hold is None and not self._allow_shrink:
+            self._hold = holds.unknown_consent_hold(self._tracked, blocklist)
+        return self._hold
+
     def plan(self, wanted: Wanted) -> Plan:
+        if wanted.members is None and self.unknown_consent_hold(wanted.blocklist):
+            wanted = replace(wanted, blocklist=wanted.blocklist.where(f"why <> {UNKNOWN_CONSENT}"))
         if strangers := [each for each in (wanted.strangers, self._untold()) if each]:
             merged = f"""(
                 SELECT ids, min(op) op, nullif(flatten(list(requests)), []) requests
@@ -53,6 +70,8 @@ class Blocking:
 
     def execution(self, result: Result, run: str) -> Execution:
         self._tracked.manifest.blocked_version = self._version
+        if self._hold:
+            holds.hold(result, self._hold)
         return Execution(
             self._tracked, self._platform, result, run, self._requests, may_add=not self._supply.unreadable
         )
@@ -71,8 +90,8 @@ class Blocking:
         )
         if not workspace.count(untold):
             return None
-        covered, most = self._suppressions.identifiers(untold), manifest.max_identifiers
-        usable = f"{is_kind('id', *manifest.kinds)} AND (NOT from_id OR {manifest.ids_are_crm_ids})"
+        covered = self._suppressions.identifiers(untold, as_crm_ids=manifest.ids_are_crm_ids)
+        usable, most = is_kind("id", *manifest.kinds), manifest.max_identifiers
         return f"""(
             SELECT list_sort(list(id)) ids, CASE WHEN why = {DELETION} THEN 'delete' ELSE 'erase' END op,
                 [request] requests

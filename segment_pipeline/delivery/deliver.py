@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from segment_pipeline.delivery import guards
+from segment_pipeline.delivery import guards, holds
 from segment_pipeline.delivery.feeding import Feeding, read_members, show_members
 from segment_pipeline.delivery.finding import ListFinder
 from segment_pipeline.delivery.manifest import Manifest
@@ -94,8 +94,8 @@ def _is_worth_a_list(supply: Supply, order: Order, rules: MemberRules, result: R
     if members.count:
         return True
     show_members(result, members)
-    if hold := guards.shrink_hold(order, members, 0, is_first=True):
-        result.report(hold).status = "held"
+    if hold := holds.shrink_hold(order, members, 0, is_first=True):
+        holds.hold(result, hold)
     result.confirmed = result.status == "success"
     return False
 

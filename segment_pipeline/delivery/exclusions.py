@@ -1,14 +1,18 @@
-"""Who is kept off the list: everyone in a `remove` source, and whoever denies consent in an `add` source.
+"""Who is kept off the list: everyone in a `remove` source, and an `add` source's denials and control group.
 
 A file has a row of `key, ids, aliases, own` for each person.
 """
 
 from segment_pipeline.delivery.manifest import Feed
 from segment_pipeline.delivery.tracked import TrackedList
-from segment_pipeline.members.blocklist import EXCLUSION
+from segment_pipeline.members.blocklist import DELETION, EXCLUSION, HOLDOUT, all_concealed, entries
 from segment_pipeline.members.members import Members
 from segment_pipeline.members.suppression import Suppressions
-from segment_pipeline.model.identifier_sql import is_source_id
+from segment_pipeline.members.verdicts import held_out
+from segment_pipeline.model.identifier_sql import is_sent, is_source_id
+from segment_pipeline.storage.state import load_state
+
+_COLUMNS = "key, ids, aliases, own"
 
 
 def excluded(tracked: TrackedList, *, apart_from: Feed | None = None) -> list[str]:
@@ -30,18 +34,33 @@ def take_input(tracked: TrackedList, feed: Feed, members: Members, *, all_new: b
     return f"(SELECT ids, 'erase' op, NULL::VARCHAR[] requests FROM {people})"
 
 
-def take_denials(tracked: TrackedList, feed: Feed, denied: str | None) -> None:
-    """Or another activation would put back, run after run, the people whom this one takes off."""
-    if denied is None:
+def earlier_control(tracked: TrackedList, feed: Feed, share: float) -> list[str]:
+    """Blocklist entries for the control people of a feed's earlier files, which are not read again."""
+    if not (feed.exclusions and share):
+        return []
+    every = f"(SELECT unnest(ids || aliases) id FROM {_control(tracked, feed.exclusions, share)})"
+    return [entries(f"{every} WHERE {is_sent('id')}", HOLDOUT)]
+
+
+def take_kept_off(tracked: TrackedList, feed: Feed, people: str | None, keeps_control: float = 0) -> None:
+    """Or another activation would put back, run after run, the people whom this one takes off.
+
+    `keeps_control` is the holdout's share, if the earlier control people are to stay beside these.
+    """
+    parts = [f"SELECT {_COLUMNS} FROM {people}"] if people else []
+    if feed.exclusions and keeps_control:
+        parts.append(f"SELECT {_COLUMNS} FROM {_control(tracked, feed.exclusions, keeps_control)}")
+    if not parts:
         feed.exclusions = None
         return
+    everyone = f"({' UNION '.join(parts)})"
     # A new file makes every activation of the list plan again.
-    old = tracked.ledger.file(feed.exclusions) if feed.exclusions else f"(FROM {denied} LIMIT 0)"
+    old = tracked.ledger.file(feed.exclusions) if feed.exclusions else f"(FROM {everyone} LIMIT 0)"
     differences = (
-        f"(FROM {denied} new FULL JOIN {old} old USING (key) WHERE new.own IS NULL OR old.own IS NULL)"
+        f"(FROM {everyone} new FULL JOIN {old} old USING (key) WHERE new.own IS NULL OR old.own IS NULL)"
     )
     if tracked.workspace.count(differences):
-        _store(tracked, feed, f"FROM {denied}")
+        _store(tracked, feed, f"FROM {everyone}")
 
 
 def purge(tracked: TrackedList, suppressions: Suppressions) -> None:
@@ -57,13 +76,21 @@ def purge(tracked: TrackedList, suppressions: Suppressions) -> None:
                 f"SELECT key n, unnest(ids || aliases) id FROM {rows}"
             )
             deleted = tracked.workspace.table(
-                "deleted", f"SELECT DISTINCT n AS key FROM ({hits}) WHERE direct"
+                "deleted", f"SELECT DISTINCT n AS key FROM ({hits}) WHERE direct AND why = {DELETION}"
             )
             if tracked.workspace.count(deleted):
                 _store(tracked, feed, f"FROM {rows} ANTI JOIN {deleted} USING (key)")
             feed.deletions_version = suppressions.version
 
 
+def _control(tracked: TrackedList, file: str, share: float) -> str:
+    return f"(FROM {tracked.ledger.file(file)} WHERE {held_out('ids', 'aliases', share)})"
+
+
 def _store(tracked: TrackedList, feed: Feed, query: str) -> None:
-    path, count = tracked.workspace.write("exclusions", query)
+    salt = load_state(tracked.tools.store).salt
+    ids, aliases = all_concealed("ids", salt), all_concealed("aliases", salt)
+    path, count = tracked.workspace.write(
+        "exclusions", f"SELECT key, {ids} ids, {aliases} aliases, own FROM ({query})"
+    )
     feed.exclusions = tracked.ledger.keep(path) if count else None

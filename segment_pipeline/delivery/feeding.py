@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from segment_pipeline.delivery import exclusions, guards
+from segment_pipeline.delivery import exclusions, guards, holds
 from segment_pipeline.delivery.blocking import Blocking
 from segment_pipeline.delivery.manifest import Feed
 from segment_pipeline.delivery.order import Order
 from segment_pipeline.delivery.plan import Plan, Wanted
 from segment_pipeline.delivery.renewal import Renewal
 from segment_pipeline.delivery.tracked import TrackedList
+from segment_pipeline.members.blocklist import HOLDOUT, Blocklist
 from segment_pipeline.members.members import Members
 from segment_pipeline.members.source import OpenSource
 from segment_pipeline.members.supply import Supply
@@ -19,14 +20,16 @@ from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.release import RELEASE
 from segment_pipeline.model.result import Result
 from segment_pipeline.storage.documents import fingerprint
+from segment_pipeline.storage.workspace import union
 
 
 def read_members(
     supply: Supply, order: Order, source: OpenSource, rules: MemberRules, excluded: list[str] | None = None
 ) -> Members:
+    candidates = supply.candidates(source, order.activation, rules)
     policy = supply.policy(order.settings, rules, order.destination.accounts, order.routes)
     policy = replace(policy, blocklist=policy.blocklist.including(*excluded or ()))
-    return supply.members(source, order.activation, rules, policy, order.account)
+    return supply.members(candidates, source, order.activation, policy, order.account)
 
 
 def show_members(result: Result, members: Members) -> None:
@@ -47,7 +50,9 @@ class Feeding:
 
     def run(self) -> None:
         """The caller saves the manifest afterwards."""
-        self.blocking = Blocking(self.tracked, self.supply, self.platform)
+        if self.order.allow_shrink:
+            self.supply.accept_consent_columns()
+        self.blocking = self._blocking()
         if self.supply.unreadable and self.order.settings.mode != "remove":
             self.result.report(*self.supply.unreadable)
             self._hold_still(self.blocking.wanted())
@@ -56,17 +61,26 @@ class Feeding:
             self.result.skipped = unchanged.skipped.model_copy()
             self.result.report(*unchanged.problems)
             self._carry_out(Plan(counts=Counter(counts)))
+            holds.note_run(self._feed_record, turned_over=False, has_changed=False)
         else:
             self._feed()
+
+    def _blocking(self) -> Blocking:
+        return Blocking(self.tracked, self.supply, self.platform, allow_shrink=self.order.allow_shrink)
 
     @property
     def _feed_record(self) -> Feed:
         return self.tracked.manifest.feeds[0]
 
+    @property
+    def _has_failed(self) -> bool:
+        return self.result.status == "fail"
+
     def _unchanged(self) -> Result | None:
         """The last result, if nothing that it came from has changed and no one is due."""
         manifest, feed = self.tracked.manifest, self._feed_record
         has_work = manifest.repair_due or self.blocking.has_changed or self.order.replace
+        has_work = has_work or bool(self.supply.gone_consent_columns)
         if has_work or self.tracked.now() >= feed.due_at or feed.fingerprint is None:
             return None
         return feed.unchanged if feed.fingerprint == self._fingerprint() else None
@@ -85,15 +99,18 @@ class Feeding:
         mode = order.settings.mode
         source = order.source.unread(feed.files_read)
         excluded = exclusions.excluded(self.tracked, apart_from=feed) if mode != "remove" else []
+        keeps_control = order.settings.holdout if source.once else 0
+        excluded += exclusions.earlier_control(self.tracked, feed, keeps_control)
         self.members = members = read_members(self.supply, order, source, self.rules, excluded)
-        show_members(self.result, members)
+        # The source may have shown whom a request names.
+        self.blocking = self._blocking()
         manifest.ids_are_crm_ids |= members.ids_are_crm_ids
+        hold = self._show(members, source)
         has_input = bool(source.parts) or not source.once
         if mode == "add" and has_input:
-            exclusions.take_denials(self.tracked, feed, members.denied)
-        if self.result.status == "fail":
-            rest = self.blocking.wanted()
-            self._hold_still(rest if mode == "remove" else replace(rest, blocklist=members.blocklist))
+            self._take_kept_off(members, keeps_control, is_held=hold is not None)
+        if hold or self._has_failed:
+            self._hold(members, hold)
             return
 
         if mode == "remove":
@@ -105,9 +122,10 @@ class Feeding:
             wanted = self._adding(members)
         plan = self.blocking.plan(wanted)
         size = manifest.size - plan.suppressed
-        if hold := guards.shrink_hold(order, members, size, is_first=feed.unchanged is None):
-            self.result.report(hold).status = "held"
-            self._hold_still(Wanted(members.blocklist, Renewal.of(manifest)))
+        leavers = sum(step.rows for step in plan.steps if step.op == "remove" and not step.silent)
+        hold = holds.shrink_hold(order, members, size, is_first=feed.unchanged is None)
+        if hold := hold or holds.turnover_hold(order, feed, leavers, size):
+            self._hold(members, hold)
             return
 
         manifest.clear_before, manifest.clear_ready = wanted.renewal.clear_before, False
@@ -118,7 +136,55 @@ class Feeding:
             # Until the run has ended, the list may be as large as either.
             manifest.size = max(manifest.size, members.count)
         self._carry_out(plan)
-        self._note_outcome(plan, members)
+        if not self._has_failed:
+            self._note_outcome(plan, members)
+            turned_over = holds.is_too_many(leavers, size, order.settings.max_shrink)
+            holds.note_run(feed, turned_over=turned_over, has_changed=bool(leavers or plan.counts["added"]))
+        if members.mass_lift:
+            self.result.report(members.mass_lift)
+            feed.fingerprint = None
+
+    def _show(self, members: Members, source: OpenSource) -> Problem | None:
+        """Put the members in the result, and give the hold that their columns or their consent call for."""
+        order, gone = self.order, []
+        if not order.allow_shrink:
+            gone = holds.lost_columns(self._feed_record.columns, members, once=source.once)
+        if order.settings.mode != "remove":
+            gone += self.supply.gone_consent_columns
+        # Where the column has values and all are bad, those faults say more than "it has gone" would.
+        with_bad_values = {name for problem in members.problems for name in problem.columns}
+        hold = holds.column_hold(order.activation, gone) if gone else None
+        if not members.count and with_bad_values & {column.name for column in gone}:
+            hold = None
+        if hold := hold or self.blocking.unknown_consent_hold(members.blocklist):
+            members = replace(
+                members, problems=tuple(p for p in members.problems if p.code != "no_usable_rows")
+            )
+        show_members(self.result, members)
+        return hold
+
+    def _take_kept_off(self, members: Members, keeps_control: float, *, is_held: bool) -> None:
+        feed, people = self._feed_record, members.kept_off
+        if is_held:
+            # A source that cannot be trusted ends no one's denial, and its unknown words start none.
+            sure = [f"SELECT * EXCLUDE (is_sure) FROM {people} WHERE is_sure"] if people else []
+            earlier = [f"FROM {self.tracked.ledger.file(feed.exclusions)}"] if feed.exclusions else []
+            people = union([*sure, *earlier]) if sure or earlier else None
+        exclusions.take_kept_off(self.tracked, feed, people, keeps_control)
+
+    def _hold(self, members: Members, hold: Problem | None) -> None:
+        """With no `hold`, the result has failed."""
+        if hold:
+            holds.hold(self.result, hold)
+        rest = self.blocking.wanted()
+        is_removal = self.order.settings.mode == "remove"
+        self._hold_still(rest if is_removal else replace(rest, blocklist=self._blocklist(members)))
+
+    def _blocklist(self, members: Members) -> Blocklist:
+        """A mirror drops its control people as it does leavers, so that a mistyped share is held."""
+        if self.order.settings.mode == "mirror":
+            return members.blocklist.where(f"why <> {HOLDOUT}")
+        return members.blocklist
 
     def _adding(self, members: Members) -> Wanted:
         settings, renewal = self.order.settings, Renewal.of(self.tracked.manifest)
@@ -129,7 +195,7 @@ class Feeding:
             clock.sleep(max(0, (renewal.clear_before or 0) - clock.now().timestamp()))
         adds = settings.mode == "add"
         return Wanted(
-            members.blocklist,
+            self._blocklist(members),
             replace(renewal, settings=settings),
             members,
             mirror=not adds,
@@ -159,8 +225,8 @@ class Feeding:
     def _note_outcome(self, plan: Plan, members: Members) -> None:
         manifest, feed, result = self.tracked.manifest, self._feed_record, self.result
         settings = self.order.settings
-        if result.status == "fail":
-            return
+        if members.rows:
+            feed.columns = list(members.columns)
         if settings.mode == "mirror":
             manifest.size = members.count - result.refused
             manifest.lapses_at = Renewal.of(manifest).lapses_at(plan.due_at)

@@ -1,6 +1,4 @@
-"""What stops a delivery or holds it back, and the notes that go with one."""
-
-import shlex
+"""What stops a delivery, and the notes that go with one."""
 
 from segment_pipeline.delivery.manifest import Feed, Manifest
 from segment_pipeline.delivery.order import Order
@@ -9,9 +7,6 @@ from segment_pipeline.model.identifiers import MemberRules
 from segment_pipeline.model.platform import Traits
 from segment_pipeline.model.problem import Problem, ProblemError
 from segment_pipeline.model.settings import ListSettings
-
-SHRINK_FLOOR = 100
-"""A list may always lose this many."""
 
 WAITING = Problem(
     code="waiting",
@@ -50,31 +45,6 @@ def join_feeds(manifest: Manifest, order: Order) -> None:
         own = Feed(name=own.name, destination=own.destination, mode=mode)
     own.frequency = order.settings.frequency
     manifest.feeds = [own, *others]
-
-
-def shrink_hold(order: Order, members: Members, size: int, *, is_first: bool) -> Problem | None:
-    """`size` is what the list holds, less those whom suppressions take off it."""
-    if order.settings.mode != "mirror" or order.allow_shrink:
-        return None
-    lost, name, source = size - members.count, order.activation.name, order.source.name
-    if not members.rows and (size > 0 or (is_first and not members.is_routed)):
-        what = f"{source} has no rows{f' for account {order.account}' if members.is_routed else ''}"
-    elif lost > SHRINK_FLOOR and lost > order.settings.max_shrink * size:
-        what = f"{source} would shrink the list from {size:,} to {members.count:,} members"
-    else:
-        return None
-    command = f"segment-pipeline sync {shlex.quote(name)} --allow-shrink"
-    fix = f"Correct the source or, if it is right, run `{command}`"
-    if name == order.activation.source.table:
-        fix += " or label the table `allowshrink=ready` and `sendtodestination=ready`"
-    return Problem(
-        code="shrink_held",
-        severity="warning",
-        count=max(lost, 0),
-        reason=f"{what}, so the list {order.activation.list_name} is held: "
-        "it gets only suppressions and renewals.",
-        fix=f"{fix}.",
-    )
 
 
 def notes(

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from segment_pipeline.members.columns import ReadColumn
 from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.platform import ListKey, ListSpec
 from segment_pipeline.model.result import Result
@@ -82,6 +83,12 @@ class Feed(Part):
     """The file of those whom its latest input keeps off the list."""
     deletions_version: str | None = None
     """Of the deletions that the file was last purged of."""
+    columns: list[ReadColumn] = Field(default_factory=list)
+    """Those that its last good run read."""
+    steady_runs: int = 0
+    """How many runs in a row have kept most of the list's members."""
+    turnovers: int = 0
+    """How many runs in a row have not, leaving out those that changed nothing."""
 
 
 class Delivery(Part):

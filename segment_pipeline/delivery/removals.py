@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from segment_pipeline.delivery.tracked import TrackedList
-from segment_pipeline.members.blocklist import DELETION, EXCLUSION, Blocklist
-from segment_pipeline.model.identifier_sql import can_send, is_source_id, member_key, sent, without
+from segment_pipeline.members.blocklist import DELETION, EXCLUSION, OPT_OUT, Blocklist
+from segment_pipeline.members.placeholders import KINDS, MOST_HOLDERS
+from segment_pipeline.model.identifier_sql import can_send, is_kind, is_source_id, member_key, sent, without
 from segment_pipeline.storage.workspace import Workspace, parquet
 
 _NO_HITS = """(SELECT NULL::UUID AS key, false named, false deleted, false only_deleted,
@@ -38,12 +39,14 @@ def find_removals(
             CASE WHEN {mirror} OR whole THEN {sent("ids")}
                 ELSE list_sort(list_distinct(coalesce(sending, []) || {sent("coalesce(unwanted, [])")}))
                 END going,
-            nullif(list_distinct(coalesce(requests, []) || coalesce(hit_by, [])), []) requests
+            nullif(list_distinct(coalesce(requests, []) || coalesce(hit_by, [])), []) requests,
+            -- The proof follows a request through the removals that name it.
+            NOT list_has_all(coalesce(ledger_requests, []), coalesce(hit_by, [])) has_new_request
         FROM (
-            SELECT *, {without("ids", "unwanted")} kept,
+            SELECT *, requests ledger_requests, {without("ids", "unwanted")} kept,
                 coalesce(named OR NOT {can_send("kept")}, false) whole
             FROM {rest} LEFT JOIN {hits} USING (key) WHERE {mirror} OR named IS NOT NULL OR op <> 'add'
-        ) WHERE want <> op OR void IS NOT NULL""",
+        ) WHERE want <> op OR void IS NOT NULL OR has_new_request""",
     )
     leaving, untouched = parquet(path), f"(FROM {rest} ANTI JOIN {hits} USING (key))"
     stayers = [members or "(SELECT []::BLOB[] ids)"]
@@ -100,7 +103,7 @@ def _hits(workspace: Workspace, rest: str, blocklist: Blocklist) -> tuple[str, s
     path, count = workspace.write("hits", blocklist.hits(every))
     if not count:
         return _NO_HITS, None
-    first = parquet(path)
+    first = parquet(workspace.write("hits", _as_exact(parquet(path), rest))[0])
     # The ledger remembers a person's earlier identifiers, and their ID once the identity row is gone.
     # An erasure without an ID may be a request's own row, which can span a household.
     live = f"""(SELECT key n, ids, ids[-1] person FROM {rest}
@@ -115,16 +118,50 @@ def _hits(workspace: Workspace, rest: str, blocklist: Blocklist) -> tuple[str, s
             WHERE {is_source_id("person")}
         )""",
     )
-    shared = Blocklist(plain=(f"(FROM {shown} WHERE why <> {EXCLUSION})",))
-    path, _ = workspace.write(
-        "hits",
-        f"""
-        SELECT n AS key, bool_or(direct) named, bool_or(direct AND why = {DELETION}) deleted,
-            bool_and(why = {DELETION}) only_deleted, list(DISTINCT id) unwanted,
-            list(DISTINCT request) FILTER (request IS NOT NULL) hit_by
-        FROM (
-            FROM {first} UNION ALL SELECT n, id, why, true, request FROM {shown}
-            UNION ALL FROM ({shared.hits(every)})
-        ) GROUP BY n""",
+    shared = Blocklist(plain=(f"(FROM {shown} WHERE why <> {EXCLUSION})",), salt=blocklist.salt)
+    sharers = parquet(workspace.write("sharers", shared.hits(every))[0])
+    # A ledger may hold a placeholder from before it became one. It is not this person's to take away.
+    placeholders = workspace.table(
+        "placeholders",
+        f"""SELECT id FROM {sharers} WHERE {is_kind("id", *KINDS)}
+        GROUP BY id HAVING count(DISTINCT n) > {MOST_HOLDERS}""",
     )
-    return parquet(path), f"(SELECT request, id, person FROM {shown} WHERE why = {DELETION})"
+    path, count = workspace.write(
+        "hits",
+        f"""FROM {first} UNION ALL {_other_requests(blocklist, first)}
+        UNION ALL SELECT n, id, why, true, request FROM {shown}
+        UNION ALL FROM {sharers} ANTI JOIN {placeholders} USING (id)""",
+    )
+
+    def by_key(part: str) -> str:
+        return f"""
+            SELECT n AS key, bool_or(direct) named, bool_or(direct AND why = {DELETION}) deleted,
+                bool_and(why = {DELETION}) only_deleted, list(DISTINCT id) unwanted,
+                list(DISTINCT request) FILTER (request IS NOT NULL) hit_by
+            FROM {parquet(path)} WHERE {part} GROUP BY n"""
+
+    deleted = f"""(SELECT request, id, person FROM {shown} ANTI JOIN {placeholders} USING (id)
+        WHERE why = {DELETION})"""
+    return workspace.write_in_parts("hits", by_key, "n", count), deleted
+
+
+def _as_exact(hits: str, rest: str) -> str:
+    """A query of the hits, in which a deletion erases a row that has an ID only if it names that ID.
+
+    Every subject's ID is blocked. Anyone else only used to have the email, so their row just comes off.
+    """
+    not_by_id = f"""SELECT n FROM {hits} WHERE why = {DELETION} AND direct
+        GROUP BY n HAVING NOT bool_or({is_source_id("id")})"""
+    others = f"SELECT key FROM {rest} WHERE {is_source_id('ids[-1]')} AND key IN ({not_by_id})"
+    return f"SELECT * REPLACE (CASE WHEN n IN ({others}) THEN {OPT_OUT} ELSE why END AS why) FROM {hits}"
+
+
+def _other_requests(blocklist: Blocklist, hits: str) -> str:
+    """A query of more hits, one for each request that blocks an identifier, so that each gets its proof.
+
+    A few of the rows that hold an identifier are enough to show that it was removed.
+    """
+    few = f"""(FROM {hits} WHERE request IS NOT NULL
+        QUALIFY row_number() OVER (PARTITION BY id ORDER BY n) <= {MOST_HOLDERS})"""
+    requests = blocklist.requests_of(f"SELECT DISTINCT id FROM {hits} WHERE request IS NOT NULL")
+    return f"SELECT n, id, hit.why, false, every.request FROM {few} hit JOIN ({requests}) every USING (id)"

@@ -9,7 +9,8 @@ from segment_pipeline.flows import notices
 from segment_pipeline.flows.exports import has_exports, purge_exports
 from segment_pipeline.flows.reporting import report
 from segment_pipeline.flows.session import Session
-from segment_pipeline.members.suppression_record import inputs_stamp, suppression_document
+from segment_pipeline.members.denial_record import denial_names
+from segment_pipeline.members.suppression_record import inputs_stamp, stored_problems, suppression_document
 from segment_pipeline.model.problem import Problem, UsageError, problems_of
 from segment_pipeline.model.result import Result
 from segment_pipeline.project import Project
@@ -25,16 +26,16 @@ class _Done(Versioned):
     """The stamp of the tables that last reached every list."""
 
 
-def forget(session: Session, *, allow_mass: bool = False) -> list[Result]:
+def forget(session: Session, *, allow_mass: bool = False, allow_lift: bool = False) -> list[Result]:
     """The `forget` command: a result for each list."""
     project, tables = session.project, session.project.config.suppression
-    if not (tables.opt_outs or tables.deletions or suppression_document(project.store).load()):
+    if not (tables.tables or suppression_document(project.store).load() or denial_names(project.store)):
         raise UsageError.of(
             "no_suppression_table",
             "There is no suppression table to apply.",
             "Name `opt_outs` or `deletions` under `suppression:` in segment_pipeline.yaml.",
         )
-    results = apply_suppressions(session, allow_mass=allow_mass)
+    results = apply_suppressions(session, allow_mass=allow_mass, allow_lift=allow_lift)
     if not (manifests(project.store) or has_exports(project)):
         raise UsageError.of(
             "no_known_list",
@@ -44,14 +45,16 @@ def forget(session: Session, *, allow_mass: bool = False) -> list[Result]:
     return results
 
 
-def apply_suppressions(session: Session, *, allow_mass: bool = False) -> list[Result]:
+def apply_suppressions(
+    session: Session, *, allow_mass: bool = False, allow_lift: bool = False
+) -> list[Result]:
     """Also sends again whoever an earlier removal may have evicted. Failures are results."""
     project, run = session.project, uuid.uuid4().hex
     overall, results = Result(name=NAME, step="forget"), list[Result]()
     started_at, inputs = project.clock.now(), inputs_stamp(project.warehouse, project.config)
     try:
-        suppressions = session.supply.refresh(force=True, allow_mass=allow_mass)
-        overall.report(*suppressions.record.problems, *session.supply.unreadable)
+        suppressions = session.supply.refresh(force=True, allow_mass=allow_mass, allow_lift=allow_lift)
+        overall.report(*session.supply.problems)
         # One list's ledger may show more of a deleted person, which the others then have to hear of.
         for _ in range(_MOST_ROUNDS):
             version = suppressions.record.version
@@ -81,8 +84,8 @@ def apply_suppressions(session: Session, *, allow_mass: bool = False) -> list[Re
 
 def standing_problems(project: Project) -> list[Result]:
     """What was wrong with the suppression tables when they were last read."""
-    record = suppression_document(project.store).load()
-    return [Result(name=NAME, step="forget").report(*record.problems)] if record and record.problems else []
+    problems = stored_problems(project.store)
+    return [Result(name=NAME, step="forget").report(*problems)] if problems else []
 
 
 def forget_due(project: Project) -> str | None:

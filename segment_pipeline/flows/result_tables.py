@@ -102,7 +102,7 @@ def _default_datasets(project: Project) -> list[str]:
 
 
 def _read_dataset(config: Config) -> str | None:
-    tables = [config.identity.table, config.suppression.opt_outs, config.suppression.deletions]
+    tables = [config.identity.table, *(each.table for each in config.suppression.tables)]
     tables += [activation.source.table for activation in config.activations.values()]
     datasets = (split_name(name)[0] for name in tables if name)
     return next((dataset for dataset in datasets if dataset.lower().endswith("_wh")), None)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from segment_pipeline.delivery.manifest import manifests
 from segment_pipeline.delivery.tracked import Tools
 from segment_pipeline.flows import result_tables
 from segment_pipeline.flows.reporting import try_writing
@@ -35,6 +34,7 @@ class Session:
 
     @cached_property
     def supply(self) -> Supply:
+        from segment_pipeline.flows.known_people import ProjectPeople
         from segment_pipeline.members.supply import Supply
 
         project = self.project
@@ -45,7 +45,7 @@ class Session:
             project.config,
             project.clock,
             self.progress,
-            largest_list=lambda: max((manifest.size for manifest in manifests(project.store)), default=0),
+            known=partial(ProjectPeople, project, self.workspace),
         )
 
     def suppressions(self) -> Suppressions:

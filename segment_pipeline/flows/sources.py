@@ -22,13 +22,18 @@ if TYPE_CHECKING:
 
 def open_source(session: Session, activation: Activation, snapshot: Snapshot | None = None) -> OpenSource:
     """A segment table comes as the `snapshot` that passed its rules."""
-    source, warehouse = activation.source, session.project.warehouse
     if snapshot:
         return _of_snapshot(snapshot)
-    if source.files:
-        return _of_files(session.project, activation, source.files)
-    if source.segment or source.audience:
+    if activation.source.segment or activation.source.audience:
         return _of_profiles(session, activation)
+    return open_rows(session.project, activation)
+
+
+def open_rows(project: Project, activation: Activation) -> OpenSource:
+    """For a source that is files, a table or a query."""
+    source, warehouse = activation.source, project.warehouse
+    if source.files:
+        return _of_files(project, activation, source.files)
     rows = warehouse.table(source.table) if source.table else warehouse.query(source.query or "")
     name = source.table or f"the query of {activation.name}"
     version = rows.version and fingerprint(source, rows.version)

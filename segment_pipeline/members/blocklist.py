@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from segment_pipeline.model.identifier_sql import is_kind
+from segment_pipeline.model.identifier_sql import is_kind, tag
 from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.ids import is_contact
 from segment_pipeline.storage.workspace import blob
 
+# SQL for the values of `why`.
 DELETION, OPT_OUT, DENIAL, EXCLUSION = "'deletion'", "'opt_out'", "'denial'", "'exclusion'"
-"""SQL for the values of `why`."""
+UNKNOWN_CONSENT, HOLDOUT, PLACEHOLDER = "'unknown_consent'", "'holdout'", "'placeholder'"
 
 _CONCEALED = blob(Kind.CRM_ID.tag + b"\0")
 """Starts a concealed CRM ID. No text starts with a zero byte."""
@@ -42,14 +43,20 @@ def is_concealed(identifier: str) -> str:
 
 def is_plain_contact(identifier: str) -> str:
     """SQL for whether an identifier is a CRM ID that holds an email or a phone."""
-    is_plain_crm_id = f"{is_kind(identifier, Kind.CRM_ID)} AND NOT {is_concealed(identifier)}"
-    return f"CASE WHEN {is_plain_crm_id} THEN {is_contact(f'decode({identifier}[2:])')} ELSE false END"
+    is_crm_id = f"{identifier} > {tag(Kind.CRM_ID)} AND {identifier} < {tag(Kind.SOURCE_ID)}"
+    holds_contact = is_contact(f"decode({identifier}[2:])")
+    return f"CASE WHEN {is_crm_id} AND NOT {is_concealed(identifier)} THEN {holds_contact} ELSE false END"
 
 
 def hint(identifier: str) -> str:
     """SQL for three bytes of a digest: too few to name anyone, but they spare hashing most identifiers."""
     is_plain = is_kind(identifier, Kind.MOBILE_ID, Kind.CRM_ID)
     return f"CASE WHEN {is_plain} THEN {identifier}[1:1] ELSE {identifier}[1:4] END"
+
+
+def entries(ids: str, why: str, direct: str = "false") -> str:
+    """Plain blocklist entries that belong to no request, from a relation with an `id` column."""
+    return f"(SELECT id, {why} why, {direct} direct, NULL::VARCHAR request FROM {ids})"
 
 
 @dataclass(frozen=True)
@@ -71,18 +78,44 @@ class Blocklist:
     def including(self, *relations: str | None) -> "Blocklist":
         return replace(self, plain=(*self.plain, *filter(None, relations)))
 
+    def including_hashed(self, relation: str | None) -> "Blocklist":
+        both = self.hashed and relation and f"(FROM {self.hashed} UNION ALL FROM {relation})"
+        return replace(self, hashed=both or self.hashed or relation)
+
+    def where(self, condition: str) -> "Blocklist":
+        """Only the entries that meet a condition on `why` and `direct`."""
+        plain = tuple(f"(FROM {relation} WHERE {condition})" for relation in self.plain)
+        return replace(self, plain=plain, hashed=self.hashed and f"(FROM {self.hashed} WHERE {condition})")
+
     def hits(self, seen: str) -> str:
-        """For a query of `n, id`, a query of `n, id, why, direct, request` for each entry that it meets."""
+        """For a query of `n, id`, a query of `n, id, why, direct, request` for each reason to block a row.
+
+        Where several requests block one identifier, only one is given. Otherwise a thousand requests and
+        a thousand rows with the same phone would make a million hits.
+        """
+        return self._joined(seen, "bool_or(direct) direct, arg_max_null(request, direct) request")
+
+    def requests_of(self, ids: str) -> str:
+        """For a query of distinct `id`s, a query of `id, why, direct, request` for each request's entry."""
+        joined = self._joined(f"SELECT 0 n, id FROM ({ids})", "bool_or(direct) direct, request")
+        return f"SELECT id, why, direct, request FROM ({joined}) WHERE request IS NOT NULL"
+
+    def _joined(self, seen: str, merged: str) -> str:
+        """`merged` gives `direct` and `request` for the entries of one identifier and reason."""
         found = [_NO_HITS]
         if self.plain:
-            entries = " UNION ALL ".join(f"SELECT id, why, direct, request FROM {r}" for r in self.plain)
-            found.append(f"SELECT n, id, why, direct, request FROM seen JOIN ({entries}) USING (id)")
+            every = " UNION ALL ".join(f"SELECT id, why, direct, request FROM {r}" for r in self.plain)
+            found.append(f"""
+                SELECT n, seen.id, why, direct, request FROM seen JOIN (
+                    SELECT {concealed("id", self.salt)} form, why, {merged} FROM ({every}) GROUP BY ALL
+                ) ON form = {concealed("seen.id", self.salt)}""")
         if self.hashed:
             found.append(f"""(
                 WITH likely AS MATERIALIZED (
                     SELECT n, id FROM seen WHERE {hint("id")} IN (SELECT hint FROM {self.hashed})
                 )
                 SELECT n, likely.id, why, direct, request
-                FROM likely JOIN {self.hashed} entry ON entry.keyed = {keyed("likely.id", self.salt)}
+                FROM likely JOIN (SELECT keyed, why, {merged} FROM {self.hashed} GROUP BY ALL) entry
+                    ON entry.keyed = {keyed("likely.id", self.salt)}
             )""")
         return f"WITH seen AS NOT MATERIALIZED ({seen}) {' UNION ALL '.join(found)}"

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from segment_pipeline.members.columns import ReadColumn, of_all_parts, read_columns
+from segment_pipeline.members.consent import is_withheld
 from segment_pipeline.members.identity import Identities
 from segment_pipeline.members.reading import Layout, People, drop_counts, dropped_problems
 from segment_pipeline.model.identifier_sql import digest, member_key, tag
 from segment_pipeline.model.identifiers import Kind, MemberRules
 from segment_pipeline.model.problem import Problem, ProblemError
-from segment_pipeline.storage.workspace import Workspace, parquet
+from segment_pipeline.storage.workspace import Workspace, parquet, union
 
 _COLUMNS = "id, ids, key, aliases, consent, account, attributes, copies, own, found"
 _COLUMN_NAMES = {
@@ -38,6 +40,13 @@ class Candidates:
     has_accounts: bool = False
     ids_are_crm_ids: bool = False
     problems: tuple[Problem, ...] = ()
+    is_looked_up: bool = False
+    """Whether every row's identifiers are the identity table's."""
+    placeholders: str | None = None
+    """A relation of `id`."""
+    columns: tuple[ReadColumn, ...] = ()
+    columns_of_parts: tuple[tuple[ReadColumn, ...], ...] = ()
+    """Those of each file that has rows."""
 
 
 def from_people(
@@ -54,8 +63,11 @@ def from_people(
             f"{name} has no `ID` column, and none that this list can use: {_wanted(rules)}.",
             "Rename the columns, map them with `columns:`, or set the right `identifier_type`.",
         )
+    columns = (*read_columns("source", name, layout.meanings, people.filled, people.rows), *found.columns)
     return replace(
         found,
+        columns=columns,
+        columns_of_parts=(columns,) if people.rows else (),
         has_consent=found.has_consent or layout.has_consent,
         has_own_consent=layout.has_consent,
         has_accounts=layout.account is not None,
@@ -80,19 +92,17 @@ def combined(name: str, parts: Sequence[Candidates]) -> Candidates:
     selects = [f"SELECT row + {at << 40}, {_COLUMNS} FROM {part.relation}" for at, part in enumerate(parts)]
     return Candidates(
         name,
-        _union([empty, *selects]),
+        union([empty, *selects]),
         has_consent=any(part.has_consent for part in parts),
         has_own_consent=any(part.has_own_consent for part in parts),
         has_accounts=any(part.has_accounts for part in parts),
         ids_are_crm_ids=any(part.ids_are_crm_ids for part in parts),
         problems=tuple(dict.fromkeys(problem for part in parts for problem in part.problems)),
+        is_looked_up=all(part.is_looked_up for part in parts),
+        placeholders=next(filter(None, (part.placeholders for part in parts)), None),
+        columns=of_all_parts((part.columns for part in parts), name),
+        columns_of_parts=tuple(columns for part in parts for columns in part.columns_of_parts),
     )
-
-
-def _union(queries: Sequence[str]) -> str:
-    """As a balanced tree, since a chain of a thousand files would pass DuckDB's limit on depth."""
-    half = len(queries) // 2
-    return f"({_union(queries[:half])} UNION ALL {_union(queries[half:])})" if half else f"({queries[0]})"
 
 
 def _looked_up(
@@ -121,11 +131,7 @@ def _looked_up(
             "Rename its columns, or map them with `columns:` under `identity:`.",
         )
     # The source's own consent outranks the identity table's, but no grant outranks a denial.
-    consent = " || ".join(
-        f"""CASE WHEN {stated}[{at}] = '-' OR person.consent[{at}] = 'd'
-            THEN coalesce(person.consent[{at}], '-') ELSE {stated}[{at}] END"""
-        for at in (1, 2)
-    )
+    consent = " || ".join(_merged_consent(f"{stated}[{at}]", f"person.consent[{at}]") for at in (1, 2))
     query = f"""
         SELECT {passed}, person.dropped,
             CASE WHEN person.id IS NOT NULL THEN person.ids
@@ -136,7 +142,21 @@ def _looked_up(
         FROM {identities.people(rules)} person RIGHT JOIN {rows} source ON person.id = source.id"""
     relation = _numbered(workspace, query)
     problems = _drops(workspace, relation, identities.name)
-    return Candidates(name, relation, has_consent=layout.has_consent, problems=tuple(problems))
+    return Candidates(
+        name,
+        relation,
+        has_consent=layout.has_consent,
+        problems=tuple(problems),
+        is_looked_up=True,
+        placeholders=identities.placeholders(rules),
+        columns=tuple(identities.columns(rules)),
+    )
+
+
+def _merged_consent(of_source: str, of_identity: str) -> str:
+    """SQL for one letter. The letters sort from a denial, through an unknown word, to the rest."""
+    return f"""CASE WHEN {of_source} = '-' THEN coalesce({of_identity}, '-')
+        WHEN {is_withheld(of_identity)} THEN least({of_source}, {of_identity}) ELSE {of_source} END"""
 
 
 def _numbered(workspace: Workspace, query: str) -> str:

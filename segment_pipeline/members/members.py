@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from segment_pipeline.members.blocklist import Blocklist
 from segment_pipeline.members.candidates import Candidates
+from segment_pipeline.members.columns import ReadColumn
+from segment_pipeline.members.consent import is_denied, is_withheld
 from segment_pipeline.members.verdicts import Policy, Verdicts
 from segment_pipeline.model.deletions import records_removed
 from segment_pipeline.model.problem import Problem
@@ -33,8 +35,11 @@ class Members:
     """`key, ids, payload`, each key once. The payload is a `ConsentCode`, then any attributes as JSON."""
     named: str
     """`key, ids, aliases, own` for everyone whom the source names, members or not, deleted people aside."""
-    denied: str | None
-    """The same columns, for those who deny consent in a source that has a column for it."""
+    kept_off: str | None
+    """The same columns, for the control group and for those who deny consent in the source's own column.
+
+    The column `is_sure` is false for someone whose consent is an unknown word.
+    """
     compared: str
     """`id, ids, aliases, reason` for the members, whose reason is NULL, and for those held out."""
     consents: dict[str, int]
@@ -44,6 +49,10 @@ class Members:
     is_routed: bool
     ids_are_crm_ids: bool
     problems: tuple[Problem, ...]
+    columns: tuple[ReadColumn, ...] = ()
+    columns_of_parts: tuple[tuple[ReadColumn, ...], ...] = ()
+    mass_lift: Problem | None = None
+    """Set while denials that the source no longer has are kept in force."""
 
     @property
     def count(self) -> int:
@@ -72,15 +81,19 @@ def members_by_account(
             deleted += distinct if reason == "deleted" else 0
             skipped[reason or "duplicate"] += copies if reason else copies - distinct
         skipped["suppressed"] += skipped.pop("deleted", 0)
+        skipped["holdout"] += skipped.pop("shares_holdout", 0)
         notes = [records_removed(candidates.name, deleted)] if deleted else []
         mine = f"FROM {rows} WHERE {f'account = {text(account)}' if is_routed else 'true'}"
-        denied = f"""(SELECT key, ids, aliases, false own {mine} AND key IS NOT NULL
-            AND reason = 'no_consent' AND contains(payload[:2], 'd'))"""
+        withholds = f"reason = 'no_consent' AND {is_withheld('payload[:2]')} AND {candidates.has_own_consent}"
+        is_sure = f"reason = 'holdout' OR {is_denied('payload[:2]')}"
+        kept_off = f"""(SELECT key, ids, aliases, false own, {is_sure} is_sure {mine} AND key IS NOT NULL
+            AND (reason = 'holdout' OR ({withholds})))"""
+        keeps_any_off = skipped["holdout"] or (candidates.has_own_consent and skipped["no_consent"])
         found[account] = Members(
             relation=f"(SELECT key, ids, payload {mine} AND reason IS NULL)",
             named=f"""(SELECT key, ids, aliases, own {mine} AND key IS NOT NULL
                 AND coalesce(reason, '') IN ('', 'no_identity', 'invalid'))""",
-            denied=denied if candidates.has_own_consent and skipped["no_consent"] else None,
+            kept_off=kept_off if keeps_any_off else None,
             compared=f"(SELECT id, ids, aliases, reason {mine} AND coalesce(reason, 'holdout') = 'holdout')",
             consents=dict(consents),
             skipped=Skipped(**skipped),
@@ -89,9 +102,12 @@ def members_by_account(
             ids_are_crm_ids=candidates.ids_are_crm_ids,
             problems=(
                 *candidates.problems,
+                *verdicts.problems,
                 *notes,
                 *([] if consents else _none_usable(candidates.name, skipped)),
             ),
+            columns=candidates.columns,
+            columns_of_parts=candidates.columns_of_parts,
         )
     return found
 

@@ -6,12 +6,18 @@ from datetime import datetime, timedelta
 
 from segment_pipeline.config.schema import Config
 from segment_pipeline.members.blocklist import Blocklist
-from segment_pipeline.members.blocks import BlockFinder, unreadable
-from segment_pipeline.members.candidates import Candidates, combined, from_ids, from_people
+from segment_pipeline.members.blocks import Allowances, BlockFinder, unreadable
+from segment_pipeline.members.candidates import Candidates
+from segment_pipeline.members.columns import ReadColumn
+from segment_pipeline.members.denial_record import OF_IDENTITY_TABLE
+from segment_pipeline.members.denials import Denials, lift_withheld_denials
 from segment_pipeline.members.identity import Identities
+from segment_pipeline.members.known_people import KnownPeople, Place
 from segment_pipeline.members.members import Members, members_by_account
-from segment_pipeline.members.reading import Reading, read_people
+from segment_pipeline.members.reading import Reading
+from segment_pipeline.members.seen_placeholders import remember_placeholders
 from segment_pipeline.members.source import OpenSource
+from segment_pipeline.members.source_reader import SourceReader
 from segment_pipeline.members.suppression import Suppressions
 from segment_pipeline.members.verdicts import Policy, judge
 from segment_pipeline.model.activation import Activation
@@ -21,13 +27,14 @@ from segment_pipeline.model.problem import Problem, ProblemError, TransientError
 from segment_pipeline.model.progress import Progress
 from segment_pipeline.model.settings import ListSettings
 from segment_pipeline.model.warehouse import Warehouse
-from segment_pipeline.storage.documents import fingerprint
+from segment_pipeline.storage.documents import fingerprint, slug
 from segment_pipeline.storage.state import load_state
 from segment_pipeline.storage.store import Store
 from segment_pipeline.storage.workspace import Workspace
 
 _FRESH_FOR = timedelta(seconds=60)
 """A long sync looks at the suppression tables again after this."""
+_NO_PEOPLE = "(SELECT []::BLOB[] ids, []::BLOB[] aliases, '--' consent WHERE false)"
 
 
 class Supply:
@@ -39,29 +46,36 @@ class Supply:
         config: Config,
         clock: Clock,
         progress: Progress,
-        largest_list: Callable[[], int],
+        known: Callable[[SourceReader], KnownPeople],
     ) -> None:
         self._workspace, self._store, self._warehouse, self._config = workspace, store, warehouse, config
-        self._clock, self._progress, self._largest_list = clock, progress, largest_list
+        self._clock, self._progress = clock, progress
+        self.reader = SourceReader(workspace, progress)
+        self.known = known(self.reader)
         self.identities = Identities(workspace, store, warehouse, config, progress)
         self.unreadable: list[Problem] = []
         """While there is any, no one may be added anywhere."""
         self._denials: str | None = None
+        self._remembered: Denials | None = None
         self._suppressions: tuple[Suppressions, datetime] | None = None
         self._candidates: dict[str, Candidates] = {}
         self._members: dict[str, dict[str, Members]] = {}
 
-    def refresh(self, *, force: bool = False, allow_mass: bool = False) -> Suppressions:
+    def refresh(
+        self, *, force: bool = False, allow_mass: bool = False, allow_lift: bool = False
+    ) -> Suppressions:
         """Look at the suppression and identity tables, unless that was just done."""
         now = self._clock.now()
         if self._suppressions and not force and now - self._suppressions[1] < _FRESH_FOR:
             return self._suppressions[0]
-        failure = self._read_denials()
         salt, seconds = load_state(self._store).salt, int(now.timestamp())
+        if allow_lift:
+            lift_withheld_denials(self._workspace, self._store, salt)
+        failure = self._read_denials(salt, allow_lift)
         finder = BlockFinder(
-            self._workspace, self._warehouse, self._config, self.identities, salt, seconds, self._largest_list
+            self._workspace, self._warehouse, self._config, self.identities, self.known, salt, seconds
         )
-        found = Suppressions(self._store, finder, allow_mass=allow_mass)
+        found = Suppressions(self._store, finder, Allowances(allow_mass, allow_lift))
         self.unreadable = list(dict.fromkeys([*found.unreadable, *failure]))
         self._suppressions = found, self._clock.now()
         return found
@@ -72,7 +86,25 @@ class Supply:
 
     def blocklist(self, settings: ListSettings) -> Blocklist:
         """Who may not be on a list with these settings."""
-        return self.suppressions().blocklist(opt_outs=not settings.keeps_opt_outs).including(self._denials)
+        requests = self.suppressions().blocklist(opt_outs=not settings.keeps_opt_outs)
+        return requests.including(self._denials).including_hashed(self._withheld_denials)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """What is wrong with the suppression tables and the identity table's denials, as last looked at."""
+        lift = self._remembered.record.problem if self._remembered else None
+        return [*self.suppressions().record.problems, *filter(None, [lift]), *self.unreadable]
+
+    @property
+    def gone_consent_columns(self) -> list[ReadColumn]:
+        """Those of the identity table. They concern every list, since its denials do."""
+        return self._remembered.record.gone if self._remembered else []
+
+    def accept_consent_columns(self) -> None:
+        """The user says that the identity table is right without the columns that have gone."""
+        if self._remembered and self.gone_consent_columns:
+            self._remembered.accept_columns()
+            self.refresh(force=True)
 
     def blocked_version(self, settings: ListSettings) -> str | None:
         """The same only while `blocklist` is. None if that cannot be told."""
@@ -80,7 +112,8 @@ class Supply:
         if self.unreadable:
             return None
         denials = self.identities.version if self._denials else "none"
-        return denials and fingerprint(version, denials, settings.keeps_opt_outs)
+        withheld = self._remembered.record.version if self._remembered and self._withheld_denials else None
+        return denials and fingerprint(version, denials, withheld, settings.keeps_opt_outs)
 
     def reading(self, activation: Activation, rules: MemberRules) -> Reading:
         # A holdout picks people by an identifier that every platform's rules agree on.
@@ -90,23 +123,24 @@ class Supply:
         return Reading(rules, self._config.identity.id_type, country, activation.columns, aliases)
 
     def candidates(self, source: OpenSource, activation: Activation, rules: MemberRules) -> Candidates:
-        reading, workspace = self.reading(activation, rules), self._workspace
+        reading = self.reading(activation, rules)
         name = fingerprint(source.name, source.version, source.ids, list(source.parts), reading)
         if name not in self._candidates:
-            if source.ids:
-                found = from_ids(workspace, source.name, source.ids, self.identities, rules)
-            else:
-                people = {
-                    rows: read_people(workspace, rows, reading, self._progress)
-                    for rows in source.parts.values()
-                }
-                parts = [
-                    from_people(workspace, rows.name, each, self.identities, rules)
-                    for rows, each in people.items()
-                ]
-                found = combined(source.name, parts)
-            self._candidates[name] = found
+            self._candidates[name] = found = self.reader.candidates(source, reading, self.identities)
+            self.resolve_requests(found)
         return self._candidates[name]
+
+    def resolve_requests(self, candidates: Candidates) -> None:
+        """Show the requests a source's people. Call it before taking the `policy` for that source."""
+        # The requests have seen the identity table already.
+        if candidates.is_looked_up:
+            return
+        suppressions, placeholders = self.suppressions(), candidates.placeholders
+        if placeholders:
+            remember_placeholders(self._workspace, self._store, placeholders, suppressions.salt)
+        if not self.unreadable:
+            people = f"(SELECT row n, ids, aliases FROM {candidates.relation})"
+            suppressions.resolve_in(Place("source", people, placeholders))
 
     def policy(
         self,
@@ -116,7 +150,9 @@ class Supply:
         routes: bool = False,
     ) -> Policy:
         if settings.upload_mode == "opt_out":
-            return Policy(tuple(accounts), Blocklist(), consent=None, routes=routes)
+            return Policy(
+                tuple(accounts), Blocklist(salt=self.suppressions().salt), consent=None, routes=routes
+            )
         if settings.mode == "remove":
             deletions = self.suppressions().blocklist(opt_outs=False)
             return Policy(tuple(accounts), deletions, consent=None, routes=routes)
@@ -127,30 +163,70 @@ class Supply:
         )
 
     def members(
-        self, source: OpenSource, activation: Activation, rules: MemberRules, policy: Policy, account: str
+        self, candidates: Candidates, source: OpenSource, activation: Activation, policy: Policy, account: str
     ) -> Members:
-        candidates = self.candidates(source, activation, rules)
         # Unless rows are routed, every account gets the same members.
         routed = candidates.has_accounts
         policy = policy if routed else replace(policy, accounts=("",), routes=False)
+        policy, mass_lift = self.with_withheld_denials(policy, candidates, source, activation)
         if (name := fingerprint(candidates.relation, policy)) not in self._members:
             verdicts = judge(self._workspace, candidates, policy)
             self._members[name] = members_by_account(self._workspace, candidates, verdicts, policy)
             if verdicts.deleted:
                 self.suppressions().learn(verdicts.deleted)
-        return self._members[name][account if routed else ""]
+        return replace(self._members[name][account if routed else ""], mass_lift=mass_lift)
+
+    def with_withheld_denials(
+        self, policy: Policy, candidates: Candidates, source: OpenSource, activation: Activation
+    ) -> tuple[Policy, Problem | None]:
+        """The policy with the denials that the source has suddenly lost, and the problem that says so."""
+        # A new file does not replace the earlier ones, so it can lose nothing of theirs.
+        if policy.consent is None or source.once or source.ids:
+            return policy, None
+        name = slug(activation.name, activation.destination)
+        denials = Denials(self._workspace, self._store, name, self.suppressions().salt)
+        if not (candidates.has_own_consent or denials.record.file):
+            return policy, None
+        denials.update(source.name, candidates.relation, candidates.placeholders)
+        blocklist = policy.blocklist.including_hashed(denials.withheld)
+        return replace(policy, blocklist=blocklist), denials.record.problem
 
     def keep(self) -> None:
         """Store the identities for later runs, without deleted people."""
         if self._suppressions:
             self.identities.keep(self._suppressions[0])
 
-    def _read_denials(self) -> list[Problem]:
+    @property
+    def _withheld_denials(self) -> str | None:
+        return self._remembered.withheld if self._remembered else None
+
+    def _read_denials(self, salt: str, allow_lift: bool) -> list[Problem]:
         try:
             now = Identities(self._workspace, self._store, self._warehouse, self._config, self._progress)
             if self._suppressions and (self.unreadable or now.version != self.identities.version):
                 self.identities, self._candidates = now, {}
             self._denials = self.identities.denials
+            self._remembered = self._remember_denials(salt)
+            if self._remembered and allow_lift:
+                self._remembered.lift()
         except (ProblemError, TransientError) as error:
             return [unreadable(self.identities.name or "", error)]
         return []
+
+    def _remember_denials(self, salt: str) -> Denials | None:
+        identities, rules = self.identities, MemberRules()
+        denials = Denials(self._workspace, self._store, OF_IDENTITY_TABLE, salt)
+        if not (identities.has_consent or denials.record.file or denials.record.columns):
+            return None
+        if identities.name is None:
+            denials.update("The identity table", _NO_PEOPLE, None, keeps_leavers=True)
+            return denials
+        denials.update(
+            identities.name,
+            identities.people(rules),
+            identities.placeholders(rules),
+            version=identities.version,
+            columns=[column for column in identities.columns(rules) if column.is_consent],
+            keeps_leavers=True,
+        )
+        return denials

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pydantic import Field
 
 from segment_pipeline.config.schema import Config
+from segment_pipeline.members.denial_record import OF_IDENTITY_TABLE, denial_document
 from segment_pipeline.model.problem import Problem, ProblemError, TransientError
 from segment_pipeline.model.release import RELEASE
 from segment_pipeline.model.warehouse import Warehouse
@@ -24,11 +25,20 @@ class Record(Versioned):
     deletions_version: str = "0"
     forgotten: str = "0-0"
     """The version that last reached every list."""
+    unblocks: int = 0
+    """How often someone has been unblocked. A cache that left deleted people out is good for one count."""
     problems: list[Problem] = Field(default_factory=list)
 
 
 def suppression_document(store: Store) -> Document[Record]:
     return VitalDocument(store, f"{FOLDER}record.json", Record)
+
+
+def stored_problems(store: Store) -> list[Problem]:
+    """What was wrong with the suppression tables and the identity table's denials when last read."""
+    denials = denial_document(store, OF_IDENTITY_TABLE).load()
+    lifts = [denials.problem] if denials and denials.problem else []
+    return [*(suppression_document(store).load() or Record()).problems, *lifts]
 
 
 def inputs_version(warehouse: Warehouse, config: Config) -> str | None:
@@ -42,7 +52,7 @@ def inputs_stamp(warehouse: Warehouse, config: Config) -> str | None:
 
 
 def _of_inputs(version_of: Callable[[str], str | None], config: Config) -> str | None:
-    tables = (config.suppression.opt_outs, config.suppression.deletions, config.identity.table)
+    tables = [*(each.table for each in config.suppression.tables), config.identity.table]
     try:
         versions = [version_of(table) for table in tables if table]
     except (ProblemError, TransientError):

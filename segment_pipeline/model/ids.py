@@ -5,6 +5,8 @@ SPACES = " \t\r\n\u00a0"
 
 HOLDS_EMAIL = r"[^\s@]@[^\s@]+\.\pL{2}"
 """An RE2 pattern to search text with."""
+CONTACT = HOLDS_EMAIL + r"|^\+[1-9]([ ().-]{0,2}\d){8,14}$"
+"""The same, which also finds text that is an international phone number."""
 
 
 def canonical_id(column: str, id_type: str) -> str:
@@ -19,6 +21,5 @@ def canonical_id(column: str, id_type: str) -> str:
 
 def is_contact(column: str) -> str:
     """DuckDB SQL for whether an ID holds an email address or is an international phone number."""
-    pattern = HOLDS_EMAIL + r"|^\+[1-9]([ ().-]{0,2}\d){8,14}$"
     could_be = f"contains({column}, '@') OR starts_with({column}, '+')"
-    return f"CASE WHEN {could_be} THEN regexp_matches({column}, '{pattern}') ELSE false END"
+    return f"CASE WHEN {could_be} THEN regexp_matches({column}, '{CONTACT}') ELSE false END"

@@ -8,31 +8,35 @@ _HASHES_PER_MB = 15_000
 """A quarter of the memory limit, at eight bytes in DuckDB and eight in NumPy."""
 
 
-def write_repeats(workspace: Workspace, rows: str, key: str, *aggregates: str) -> tuple[Path, int]:
-    """As `Workspace.write`: each repeated value of the `key` columns, with aggregates over its rows.
+def write_repeats(
+    workspace: Workspace, rows: str, key: str, *aggregates: str, over: int = 1
+) -> tuple[Path, int]:
+    """As `Workspace.write`: each value of the `key` columns on more than `over` rows, with their aggregates.
 
     Sorting hashes takes a third of the time of grouping every row, and never spills.
     """
     parts = workspace.count(rows) // (_HASHES_PER_MB * workspace.memory_mb) + 1
     hashes = f"SELECT hash({key}) h FROM {rows}"
-    found = [_repeated(workspace, f"FROM ({hashes}) WHERE h % {parts} = {part}") for part in range(parts)]
+    found = [
+        _repeated(workspace, f"FROM ({hashes}) WHERE h % {parts} = {part}", over) for part in range(parts)
+    ]
     shared = " UNION ALL ".join(filter(None, found))
     suspects = f"hash({key}) IN ({shared})" if shared else "false"
     columns = ", ".join([key, *aggregates])
     return workspace.write(
-        "repeats", f"SELECT {columns} FROM {rows} WHERE {suspects} GROUP BY {key} HAVING count(*) > 1"
+        "repeats", f"SELECT {columns} FROM {rows} WHERE {suspects} GROUP BY {key} HAVING count(*) > {over}"
     )
 
 
-def _repeated(workspace: Workspace, query: str) -> str | None:
-    """A query of the hashes that this one gives more than once, or None if there are none."""
+def _repeated(workspace: Workspace, query: str, over: int) -> str | None:
+    """A query of the hashes that this one gives more than `over` times, or None if there are none."""
     import pyarrow as pa
 
     from segment_pipeline.model.arrow import from_numpy
 
     hashes = workspace.db.sql(query).fetchnumpy()["h"]
     hashes.sort()
-    again = hashes[1:][hashes[1:] == hashes[:-1]]
+    again = hashes[over:][hashes[over:] == hashes[:-over]]
     if not len(again):
         return None
     batch = pa.record_batch([from_numpy(again)], ["h"])

@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _PREFIX = "segment-pipeline-run-"
+_ROWS_LISTED_AT_ONCE = 500_000
 _connections: set[duckdb.DuckDBPyConnection] = set()
 
 
@@ -41,6 +42,12 @@ def parquet(path: Path, options: str = "") -> str:
     """A Parquet file as a SQL relation."""
     # In brackets, because two bare calls in one join share a name, and USING then mistakes one for the other.
     return f"(FROM read_parquet({text(path)}, hive_partitioning = false{', ' if options else ''}{options}))"
+
+
+def union(queries: Sequence[str]) -> str:
+    """The queries' rows as one relation. A balanced tree, as a long chain would be too deep for DuckDB."""
+    half = len(queries) // 2
+    return f"({union(queries[:half])} UNION ALL {union(queries[half:])})" if half else f"({queries[0]})"
 
 
 class Workspace:
@@ -103,6 +110,15 @@ class Workspace:
             "FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 256, WRITE_BLOOM_FILTER false"
         )
         return path, int(self.value(f"COPY ({query}) TO {text(path)} ({options})"))
+
+    def write_in_parts(self, hint: str, query: Callable[[str], str], key: str, rows: int) -> str:
+        """Run a query that builds lists, and give its result as a relation. DuckDB cannot spill such lists.
+
+        `query` is given a condition on `key` that picks one part of its input, which has this many `rows`.
+        """
+        parts = rows // _ROWS_LISTED_AT_ONCE + 1
+        paths = [self.write(hint, query(f"hash({key}) % {parts} = {part}"))[0] for part in range(parts)]
+        return union([f"FROM {parquet(path)}" for path in paths])
 
     def write_once(self, hint: str, query: str) -> tuple[Path, int]:
         """As `write`, but the same query gives the same file. Relations here never change once named."""

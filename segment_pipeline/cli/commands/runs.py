@@ -25,7 +25,7 @@ Names = Annotated[
     list[str] | None,
     typer.Argument(metavar="NAME", help="Tables, as dataset.table, and activations.", show_default=False),
 ]
-AllowShrink = Annotated[bool, typer.Option("--allow-shrink", help="Release a shrink hold. Needs a NAME.")]
+AllowShrink = Annotated[bool, typer.Option("--allow-shrink", help="Release a hold. Needs a NAME.")]
 Replace = Annotated[
     bool,
     typer.Option(
@@ -105,6 +105,13 @@ def forget(
             "--allow-mass", help="Carry out deletions that are so many that they look like a bad join."
         ),
     ] = False,
+    allow_lift: Annotated[
+        bool,
+        typer.Option(
+            "--allow-lift",
+            help="End opt-outs or denials that went in such numbers that a load may have failed.",
+        ),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Apply opt-outs and deletions to lists and stored data now."""
@@ -112,7 +119,7 @@ def forget(
     def flow(session: Session) -> Iterable[Result]:
         from segment_pipeline.flows.forget import forget
 
-        return forget(session, allow_mass=allow_mass)
+        return forget(session, allow_mass=allow_mass, allow_lift=allow_lift)
 
     if_none = "No list or export needed a change."
     _report(context, flow, as_json, wait_seconds=timeout if wait else None, if_none=if_none)

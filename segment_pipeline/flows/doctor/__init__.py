@@ -44,9 +44,8 @@ def doctor(project: Project) -> list[Finding]:
 def _input_checks(config: Config, inputs: Inputs) -> Iterator[tuple[str, Check]]:
     if config.identity.table:
         yield f"identity table {config.identity.table}", inputs.of_identity
-    for _, table in config.suppression:
-        if table:
-            yield f"suppression table {table}", partial(inputs.of_suppression, table)
+    for table in config.suppression.tables:
+        yield f"suppression table {table.table}", partial(inputs.of_suppression, table)
     for name in config.segments:
         yield f"segment {name}", partial(inputs.of_segment, name)
     yield "labelled tables", inputs.of_labelled_tables

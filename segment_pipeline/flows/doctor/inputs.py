@@ -10,6 +10,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from segment_pipeline.config.activations import configured_activation
+from segment_pipeline.config.schema import RequestTable
 from segment_pipeline.flows.doctor.settings import labelled
 from segment_pipeline.flows.member_rules import member_rules
 from segment_pipeline.flows.selection import Selection
@@ -61,9 +62,11 @@ class Inputs:
         self._identities.people(MemberRules())
         return []
 
-    def of_suppression(self, name: str) -> list[Problem]:
-        rows = _Blank(name, self._project.warehouse.table(name).schema)
-        read_requests(self._workspace, rows, OPT_OUT, self._project.config.identity, salt="00", now=0)
+    def of_suppression(self, table: RequestTable) -> list[Problem]:
+        """Its values are read too, since only they show a column of addresses that is not mapped."""
+        rows, identity = self._project.warehouse.table(table.table), self._project.config.identity
+        for each in (_Blank(rows.name, rows.schema), rows):
+            read_requests(self._workspace, each, table, OPT_OUT, identity, salt="00", now=0)
         return []
 
     def of_segment(self, name: str) -> list[Problem]:

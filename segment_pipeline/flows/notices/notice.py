@@ -7,7 +7,7 @@ from datetime import datetime
 from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.result import Result
 
-_MAILED_THOUGH_NO_ERROR = {"records_removed", "orphaned", "list_gone", "opt_outs_empty"}
+_MAILED_THOUGH_NO_ERROR = {"records_removed", "orphaned", "list_gone", "opt_outs_empty", "unknown_consent"}
 
 
 @dataclass(frozen=True)

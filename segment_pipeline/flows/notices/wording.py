@@ -16,6 +16,7 @@ _HEADLINES = {
     "orphaned": "has an orphaned list",
     "list_gone": "had a list deleted on the platform",
     "opt_outs_empty": "needs a look at its opt-outs",
+    "unknown_consent": "has consent words that count as denials",
     "records_removed": "had records removed",
 }
 

@@ -1,5 +1,6 @@
 """One batch of a source as text, with a record of what was dropped."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,6 +44,8 @@ class Cells:
         self._default_country = default_country
         self._countries: dict[str, Values] = {}
         self._drops: dict[str, tuple[Numbers, Texts]] = {}
+        self.filled = Counter[str]()
+        """For each column that was counted, how many usable values it has."""
 
     def column(self, name: str) -> Column:
         column, rows = self.batch.column(name), None
@@ -60,6 +63,7 @@ class Cells:
         values = reader(column.values)
         if counted:
             self.count(column, values.drops)
+            self.filled[column.name] = int((present(values.plain) | present(values.digests)).sum())
         return values
 
     def countries(self, name: str) -> Values:
@@ -68,16 +72,26 @@ class Cells:
         return self._countries[name]
 
     @cached_property
+    def default_countries(self) -> Texts:
+        """The default country for every row, or null if there is none."""
+        if not self._default_country:
+            return arrays.nulls(self.batch.num_rows)
+        return arrays.labelled({default_code(self._default_country): np.ones(self.batch.num_rows, bool)})
+
+    @cached_property
     def phone_countries(self) -> Texts:
         """The row's country, or the default where it names none. An unknown one stays unknown."""
         found = [self.countries(name) for name in self._country_columns]
-        default = arrays.nulls(self.batch.num_rows)
-        if self._default_country:
-            unnamed = np.ones(self.batch.num_rows, bool)
-            for countries in found:
-                unnamed &= ~present(countries.written)
-            default = arrays.labelled({default_code(self._default_country): unnamed})
+        unnamed = np.ones(self.batch.num_rows, bool)
+        for countries in found:
+            unnamed &= ~present(countries.written)
+        default = arrays.only(self.default_countries, unnamed)
         return pc.coalesce(*(countries.plain for countries in found), default)
+
+    def count_countries(self) -> None:
+        """Note that the country columns were used, which they are by phones even without an address."""
+        for name in self._country_columns:
+            self.filled[name] = int(present(self.countries(name).plain).sum())
 
     def count(self, column: Column, drops: Texts) -> None:
         """Record a column's drop codes. Safe to repeat."""

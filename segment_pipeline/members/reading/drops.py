@@ -48,7 +48,15 @@ _DROPS = {
     ),
     "unknown_consent": (
         "not a known consent word, and so counted as denied",
-        "Write granted or denied (or true/false, yes/no, 1/0), or leave the cell empty.",
+        "Write granted or denied (or yes/no, true/false, 1/0, opt_in/opt_out), or leave the cell empty.",
+    ),
+    "shared_identifier": (
+        "shared by over 20 people, so it is taken for a placeholder and is not sent",
+        "Those people go with their other identifiers. Leave the cell empty where the real value is unknown.",
+    ),
+    "contact_attribute": (
+        "an email address or a phone number, which is never sent or stored as an attribute",
+        "Take contact details out of the attribute's column. The members go without that value.",
     ),
 }
 

@@ -35,6 +35,8 @@ class Reading:
     """Also find every other identifier by which an opt-out or a deletion could name a row."""
     keep: tuple[str, ...] = ()
     """Columns to pass through as text. One that the source lacks is null."""
+    guesses: bool = False
+    """Also find the other ways to read each value. For opt-outs and deletions."""
 
 
 class Origin(NamedTuple):
@@ -59,6 +61,8 @@ class Layout:
     attributes: Mapping[str, str | None]
     kept: Mapping[str, str | None]
     """For each name that was asked for, the source's column if it has one."""
+    meanings: Mapping[str, MemberColumn]
+    """What each member or consent column holds."""
 
     @property
     def kinds(self) -> frozenset[Kind]:
@@ -111,6 +115,7 @@ def find_layout(source_name: str, column_names: Sequence[str], reading: Reading)
         consents=(meanings.get("ad_user_data_consent", ()), meanings.get("ad_personalization_consent", ())),
         attributes={name: find_column(name, column_names) for name in rules.attributes},
         kept={name: find_column(name, column_names) for name in reading.keep},
+        meanings={name: meaning for meaning, names in meanings.items() for name in names},
     )
 
 
@@ -133,19 +138,22 @@ def find_column(name: str, column_names: Sequence[str]) -> str | None:
     return next((column for column in column_names if squashed(column) == squashed(name)), None)
 
 
+def mapped_column(source_name: str, column_names: Sequence[str], meaning: str, name: str) -> str:
+    """The column that `columns:` names, as the source spells it."""
+    if column := find_column(name, column_names):
+        return column
+    raise ProblemError.of(
+        "missing_column",
+        f"`columns:` takes {meaning} from `{name}`, but {source_name} has no such column.",
+        suggest(name, column_names, "Name one of the source's columns."),
+    )
+
+
 def _mapped_columns(source_name: str, column_names: Sequence[str], columns: ColumnMap) -> Meanings:
-    """`columns:`, with each name as the source spells it."""
-
-    def found(meaning: str, name: str) -> str:
-        if column := find_column(name, column_names):
-            return column
-        raise ProblemError.of(
-            "missing_column",
-            f"`columns:` takes {meaning} from `{name}`, but {source_name} has no such column.",
-            suggest(name, column_names, "Name one of the source's columns."),
-        )
-
-    return {meaning: tuple(found(meaning, name) for name in names) for meaning, names in columns.items()}
+    return {
+        meaning: tuple(mapped_column(source_name, column_names, meaning, name) for name in names)
+        for meaning, names in columns.items()
+    }
 
 
 def _named_columns(column_names: Sequence[str], mapped: Meanings) -> Meanings:

@@ -1,8 +1,10 @@
 """Reads a source into a file of people: a row of identifiers for each of its rows."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -35,10 +37,13 @@ class People:
     ids         the identifiers to send, sorted, then the source ID if there is one
     key         `member_key(ids)`
     aliases     every other identifier that names the row, if the reading asks for them
-    consent     ad user data, then ad personalization: g granted, d denied, u empty, - no column
+    consent     ad user data, then ad personalization: g granted, d denied, e an unknown word, u empty,
+                - no column
     account     `customer_id` without dashes and spaces, or NULL
     attributes  a JSON object of the rules' attributes as text, or NULL if they name none
     ...         the reading's `keep` columns, as text
+    guesses     identifiers under other readings of the row's values, if the reading asks for them
+    id_guesses  the same for the ID, as text
     dropped     "code:column" for each bad value
     row         1 for the first row of data
     """
@@ -46,6 +51,8 @@ class People:
     path: Path
     rows: int
     layout: Layout
+    filled: Mapping[str, int]
+    """How many usable values each member or consent column has. Those that give only aliases are left out."""
 
     @property
     def relation(self) -> str:
@@ -66,11 +73,17 @@ def read_people(workspace: Workspace, rows: Rows, reading: Reading, progress: Pr
     # Rows are counted even if none of their columns is of use.
     needed = list(dict.fromkeys(layout.identifier_columns + layout.single_columns)) or rows.schema.names[:1]
 
+    filled, lock = Counter[str](), Lock()
+
+    def convert(part: pa.RecordBatch, rows_before: int) -> pa.RecordBatch:
+        staged = Staged(part, rows_before, layout, reading)
+        with lock:
+            filled.update(staged.filled)
+        return staged.batch
+
     def stream() -> Iterator[pa.RecordBatch]:
         done = 0
-        for batch in converted(
-            rows, needed, lambda part, before: Staged(part, before, layout, reading).batch
-        ):
+        for batch in converted(rows, needed, convert):
             yield batch
             done += batch.num_rows
             progress(f"Reading {rows.name}", done, None)
@@ -81,7 +94,7 @@ def read_people(workspace: Workspace, rows: Rows, reading: Reading, progress: Pr
     staged = Staged(no_rows, 0, layout, reading)
     with workspace.scanning(staged.batch.schema, stream()) as relation:
         path, count = workspace.write("people", _query(relation, staged, layout, reading))
-    return People(path, count, layout)
+    return People(path, count, layout, dict(filled))
 
 
 def drop_counts(workspace: Workspace, people: str) -> dict[str, int]:
@@ -109,6 +122,9 @@ def _query(relation: str, staged: Staged, layout: Layout, reading: Reading) -> s
 
     columns = {"id": "id" if layout.id else _BLANKS["id"], "ids": "ids", "key": member_key("ids")}
     columns |= {"aliases": aliases, **staged.fields}
+    if reading.guesses:
+        columns["guesses"] = _listed(staged.guesses)
+        columns["id_guesses"] = f"list_distinct([{', '.join(staged.id_guesses)}]::VARCHAR[])"
     fields = ", ".join(
         f"{sql} AS {quoted(name)}" for name, sql in columns.items() if sql != _BLANKS.get(name)
     )

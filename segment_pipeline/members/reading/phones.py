@@ -20,7 +20,7 @@ def read_phones(column: Texts, countries: Texts) -> Values:
     def normalise(written: Texts) -> Texts:
         from segment_pipeline.members.reading.e164 import e164
 
-        return e164(_as_dialled(written), countries)
+        return e164(as_dialled(written), countries)
 
     def drop_codes(written: Texts, bad: Mask) -> Texts:
         rounded = tested(written, bad, lambda found: matches(found, _WITH_EXPONENT))
@@ -43,7 +43,7 @@ def _looks_personal(written: Texts) -> Mask:
     return (arrays.sizes(digits) >= 7) & ~filler
 
 
-def _as_dialled(written: Texts) -> Texts:
+def as_dialled(written: Texts) -> Texts:
     """Undo what spreadsheets and copying do to a number."""
 
     def mended(odd: Texts) -> Texts:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from segment_pipeline.members.reading import addresses, arrays, emails, phones, unhashed
+from segment_pipeline.members.reading import addresses, arrays, emails, guesses, phones, unhashed
 from segment_pipeline.members.reading.arrays import Texts
 from segment_pipeline.members.reading.cells import Cells, Column
 from segment_pipeline.members.reading.layout import Layout, Origin, Reading, is_hashed
@@ -40,9 +40,13 @@ class Staged:
         self._columns: dict[str, pa.Array] = {}
         self.sent: list[Found] = []
         self.aliases: list[Found] = []
+        self.guesses: list[Found] = []
+        self.id_guesses: list[str] = []
         for origin in layout.origins:
             found = self._address(origin) if origin.kind == Kind.ADDRESS else self._identifier(origin)
             (self.sent if origin.sent else self.aliases).append(found)
+            if reading.guesses and origin.kind != Kind.ADDRESS:
+                self._guess(origin.kind, self._cells.column(origin.columns[0]))
 
         self.id = self._id(layout.id) if layout.id else _NO_TEXT
         self.fields = {
@@ -54,6 +58,7 @@ class Staged:
             "row": self._add(from_numpy(np.arange(source.num_rows) + rows_before + 1)),
         }
         self.batch = pa.RecordBatch.from_arrays(list(self._columns.values()), list(self._columns))
+        self.filled = self._cells.filled
 
     def _add(self, values: pa.Array) -> str:
         name = f"value_{len(self._columns)}"
@@ -72,9 +77,21 @@ class Staged:
             others = emails.other_spellings(values, fold_gmail) if self._reading.aliases else []
         else:
             values = read(partial(phones.read_phones, countries=column.beside(self._cells.phone_countries)))
+            if origin.sent:
+                self._cells.count_countries()
             others = phones.other_spellings(values) if self._reading.aliases else []
         self.aliases.extend(self._each(kind, column, other, digest(kind, "{}")) for other in others)
         return self._hashed(kind, column, values)
+
+    def _guess(self, kind: Kind, column: Column) -> None:
+        template, others = digest(kind, "{}"), []
+        if kind == Kind.CRM_ID:
+            template, others = plain_identifier(kind, "{}"), guesses.of_id(column.values)
+        elif kind == Kind.EMAIL:
+            others = guesses.of_email(column.values)
+        elif kind == Kind.PHONE:
+            others = guesses.of_phone(column.values, column.beside(self._cells.default_countries))
+        self.guesses.extend(self._each(kind, column, other, template) for other in others)
 
     def _each(self, kind: Kind, column: Column, values: Texts, template: str) -> Found:
         name = self._add(column.by_row(values))
@@ -110,6 +127,14 @@ class Staged:
         rounded = unhashed.is_rounded(column.values)
         if rounded.any():
             self._cells.count(column, arrays.labelled({"rounded_number": rounded}))
+        self._cells.filled[name] = int((arrays.sizes(column.values) > 0).sum())
+        if self._reading.guesses:
+            id_type, template = self._reading.id_type, digest(Kind.EMAIL, "{}")
+            self.id_guesses = [
+                canonical_id(self._add(each), id_type) for each in guesses.of_id(column.values)
+            ]
+            for address in guesses.id_as_email(column.values):
+                self.guesses.append(self._each(Kind.EMAIL, column, address, template))
         return canonical_id(self._add(arrays.only(column.values, ~rounded)), self._reading.id_type)
 
     def _consent(self, names: tuple[str, ...]) -> str:
@@ -117,6 +142,7 @@ class Staged:
         for column in map(self._cells.column, names):
             letters, drops = unhashed.read_consent(column.values)
             self._cells.count(column, drops)
+            self._cells.filled[column.name] = int((~arrays.among(letters, "u")).sum())
             found.append(letters)
         # The letters sort from denied to unspecified, so of several columns a denial wins.
         return self._add(pc.min_element_wise(*found)) if found else "'-'"
@@ -125,8 +151,17 @@ class Staged:
         return self._add(unhashed.read_accounts(self._cells.column(name).values)) if name else _NO_TEXT
 
     def _attributes(self, columns: Mapping[str, str | None]) -> str:
-        pairs = ", ".join(f"{text(name)}, {self._passed(column)}" for name, column in columns.items())
+        pairs = ", ".join(f"{text(name)}, {self._attribute(column)}" for name, column in columns.items())
         return f"json_object({pairs})::VARCHAR" if pairs else _NO_TEXT
+
+    def _attribute(self, name: str | None) -> str:
+        """Attributes go into the ledger as they are, so a contact detail among them is dropped."""
+        if name is None:
+            return _NO_TEXT
+        column = self._cells.column(name)
+        is_contact = unhashed.is_contact(column.values)
+        self._cells.count(column, arrays.labelled({"contact_attribute": is_contact}))
+        return self._add(arrays.only(column.values, ~is_contact))
 
     def _passed(self, name: str | None) -> str:
         return self._add(self._cells.column(name).values) if name else _NO_TEXT

@@ -7,13 +7,16 @@ from segment_pipeline.members.reading import arrays
 from segment_pipeline.members.reading.arrays import Mask, Texts, matches, only, present, true
 from segment_pipeline.members.reading.text import INVISIBLE, SPACES, trimmed
 from segment_pipeline.members.reading.values import Values, sort_values
+from segment_pipeline.model.ids import CONTACT
 
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _NO_DEVICE = "00000000-0000-0000-0000-000000000000"
 _CONSENT = {
     "": "u",
-    **dict.fromkeys(("granted", "true", "yes", "1", "1.0"), "g"),
-    **dict.fromkeys(("denied", "false", "no", "0", "0.0"), "d"),
+    **dict.fromkeys(("granted", "true", "t", "yes", "y", "1", "1.0", "optin", "optedin", "subscribed"), "g"),
+    **dict.fromkeys(
+        ("denied", "false", "f", "no", "n", "0", "0.0", "optout", "optedout", "unsubscribed"), "d"
+    ),
 }
 
 
@@ -36,6 +39,11 @@ def is_rounded(ids: Texts) -> Mask:
     return matches(ids, r"\s*-?\d+([.,]\d+)?[eE]\+\d+\s*")
 
 
+def is_contact(values: Texts) -> Mask:
+    """Where a value holds an email address or is an international phone number."""
+    return true(pc.match_substring_regex(trimmed(values), CONTACT))
+
+
 def read_accounts(column: Texts) -> Texts:
     def bare(distinct: Texts) -> Texts:
         accounts = pc.replace_substring_regex(
@@ -47,13 +55,15 @@ def read_accounts(column: Texts) -> Texts:
 
 
 def read_consent(column: Texts) -> tuple[Texts, Texts]:
-    """A letter for each row (granted, denied or unspecified), and the drop code of each unknown word."""
+    """A letter for each row, as `People` describes, and the drop code of each unknown word."""
     words = pc.coalesce(column, arrays.constant(""))
     letters = arrays.per_distinct(words, _consent_letters)
     unknown = ~present(letters)
-    return pc.coalesce(letters, arrays.constant("d")), arrays.labelled({"unknown_consent": unknown})
+    return pc.coalesce(letters, arrays.constant("e")), arrays.labelled({"unknown_consent": unknown})
 
 
 def _consent_letters(words: Texts) -> Texts:
-    positions = pc.index_in(pc.ascii_lower(trimmed(words)), value_set=arrays.texts(_CONSENT))
+    # `Opt in`, `opt-in` and `OPT_IN` are one word.
+    joined = pc.replace_substring_regex(pc.ascii_lower(trimmed(words)), r"^(opt|opted)[ _-]", r"\1")
+    positions = pc.index_in(joined, value_set=arrays.texts(_CONSENT))
     return arrays.texts(_CONSENT.values()).take(positions)
