@@ -59,6 +59,8 @@ class BlockFinder:
         matches = Matches(self.workspace, wanted_by(entries), self.salt)
         can_resolve = not self.workspace.count(entries) or self._match(entries, new, matches)
         entries = resolve(self.workspace, self._waiting(entries, new, can_resolve), matches, self.salt)
+        # A deletion that waited, and whose row has gone meanwhile, may only now turn out to have a problem.
+        entries = f"(FROM {entries} WHERE NOT (why = {HELD} AND row IS NULL AND problem IS NOT NULL))"
         entries = self._without_lifted(entries, old, opt_outs, matches, allowed)
 
         is_ready = f"why = {HELD} AND problem IS NULL"
