@@ -9,7 +9,7 @@ from segment_pipeline.defs import markdown
 from segment_pipeline.defs.metadata import problem_metadata
 from segment_pipeline.model.activation import Activation
 from segment_pipeline.model.problem import Problem
-from segment_pipeline.model.result import Result
+from segment_pipeline.model.result import HOLDS, Result
 from segment_pipeline.segments.codes import RULES, rules_for
 
 MAX_UNUSABLE_SHARE = 0.2
@@ -18,7 +18,7 @@ SKIPPED, SIZE, HOLD, PLATFORM = "skipped_share", "list_size", "shrink_hold", "pl
 _ACTIVATION_CHECKS = {
     SKIPPED: f"At most {MAX_UNUSABLE_SHARE:.0%} of the rows lack an identity, an identifier or an account.",
     SIZE: "The list is large enough for the platform to use.",
-    HOLD: "The list does not shrink suddenly.",
+    HOLD: "The list does not suddenly shrink, turn over or lose a column.",
     PLATFORM: "The platform accepts the delivery, and later processes it.",
 }
 
@@ -116,7 +116,7 @@ def _platform(results: Sequence[Result]) -> dg.AssetCheckResult | None:
 
 def stopping(result: Result) -> list[Problem]:
     """Why a result failed or was held."""
-    return [each for each in result.problems if each.severity == "error" or each.code == "shrink_held"]
+    return [each for each in result.problems if each.severity == "error" or each.code in HOLDS]
 
 
 def _failed(

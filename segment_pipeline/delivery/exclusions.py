@@ -53,12 +53,11 @@ def take_kept_off(tracked: TrackedList, feed: Feed, people: str | None, keeps_co
     if not parts:
         feed.exclusions = None
         return
-    everyone = f"({' UNION '.join(parts)})"
+    everyone = f"({_concealing(tracked, ' UNION '.join(parts))})"
     # A new file makes every activation of the list plan again.
     old = tracked.ledger.file(feed.exclusions) if feed.exclusions else f"(FROM {everyone} LIMIT 0)"
-    differences = (
-        f"(FROM {everyone} new FULL JOIN {old} old USING (key) WHERE new.own IS NULL OR old.own IS NULL)"
-    )
+    differences = f"""(FROM {everyone} new FULL JOIN {old} old USING (key, aliases)
+        WHERE new.own IS NULL OR old.own IS NULL)"""
     if tracked.workspace.count(differences):
         _store(tracked, feed, f"FROM {everyone}")
 
@@ -87,10 +86,12 @@ def _control(tracked: TrackedList, file: str, share: float) -> str:
     return f"(FROM {tracked.ledger.file(file)} WHERE {held_out('ids', 'aliases', share)})"
 
 
-def _store(tracked: TrackedList, feed: Feed, query: str) -> None:
+def _concealing(tracked: TrackedList, query: str) -> str:
     salt = load_state(tracked.tools.store).salt
     ids, aliases = all_concealed("ids", salt), all_concealed("aliases", salt)
-    path, count = tracked.workspace.write(
-        "exclusions", f"SELECT key, {ids} ids, {aliases} aliases, own FROM ({query})"
-    )
+    return f"SELECT key, {ids} ids, {aliases} aliases, own FROM ({query})"
+
+
+def _store(tracked: TrackedList, feed: Feed, query: str) -> None:
+    path, count = tracked.workspace.write("exclusions", _concealing(tracked, query))
     feed.exclusions = tracked.ledger.keep(path) if count else None

@@ -10,15 +10,17 @@ from segment_pipeline.flows.member_rules import member_rules
 from segment_pipeline.flows.session import Session
 from segment_pipeline.flows.sources import open_source
 from segment_pipeline.flows.spreadsheets import inert
-from segment_pipeline.members.reading import explain, read_people
+from segment_pipeline.members.placeholders import KINDS
+from segment_pipeline.members.reading import Layout, explain
 from segment_pipeline.model.activation import Activation
+from segment_pipeline.model.identifier_sql import is_kind
 from segment_pipeline.model.identifiers import MemberRules
 from segment_pipeline.model.labels import destinations_in
 from segment_pipeline.model.problem import ProblemError, TransientError, UsageError
 from segment_pipeline.model.tables import is_segment_table
 from segment_pipeline.project import Project
 from segment_pipeline.segments.check import check_table
-from segment_pipeline.storage.workspace import Workspace, text
+from segment_pipeline.storage.workspace import Workspace, text, union
 
 _HEADER = "source,row,column,code,reason"
 _NO_DROPS = "SELECT '' source, 0::BIGINT AS row, '' entry WHERE false"
@@ -63,10 +65,11 @@ class _DropFinder:
         if source.ids:
             self._add_identity_rows(source.ids, rules)
             return
-        for rows in source.parts.values():
-            reading = session.supply.reading(activation, rules)
-            people = read_people(session.workspace, rows, reading, session.progress)
-            self._add_rows(rows.name, people.relation)
+        supply = session.supply
+        reading = supply.reading(activation, rules)
+        placeholders = supply.candidates(source, activation, rules).placeholders
+        for rows, people in zip(source.parts.values(), supply.reader.people(source, reading), strict=True):
+            self._add_rows(rows.name, people.relation, people.layout, placeholders)
             if people.layout.id and not people.layout.kinds:
                 self._add_identity_rows(people.relation, rules)
 
@@ -76,12 +79,19 @@ class _DropFinder:
             return
         if rules not in self._identity_rows:
             self._identity_rows[rules] = identities.read(rules, aliases=False).relation
-        self._add_rows(
-            identities.name, f"{self._identity_rows[rules]} person SEMI JOIN {ids} used USING (id)"
-        )
+        used = f"(FROM {self._identity_rows[rules]} person SEMI JOIN {ids} used USING (id))"
+        self._add_rows(identities.name, used, identities.layout(rules), identities.placeholders(rules))
 
-    def _add_rows(self, name: str, people: str) -> None:
-        query = f"SELECT {text(name)} source, row, unnest(dropped) entry FROM {people}"
+    def _add_rows(self, name: str, people: str, layout: Layout, placeholders: str | None) -> None:
+        queries = [f"SELECT row, unnest(dropped) entry FROM {people}"]
+        for kind in KINDS if placeholders else ():
+            # A row's identifiers no longer say which column they came from, only of which kind they are.
+            columns = " or ".join(each.columns[0] for each in layout.origins if each.kind == kind)
+            entry = text(f"shared_identifier:{columns}")
+            queries.append(f"""
+                SELECT row, {entry} FROM (SELECT row, unnest(ids) id FROM {people})
+                SEMI JOIN {placeholders} USING (id) WHERE {is_kind("id", kind)}""")
+        query = f"SELECT {text(name)} source, * FROM {union(queries)}"
         self.files.append(self._session.workspace.write("dropped", query)[0])
 
 

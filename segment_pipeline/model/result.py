@@ -8,6 +8,8 @@ from segment_pipeline.model.problem import Problem
 
 Status = Literal["success", "held", "fail"]
 Step = Literal["check", "publish", "deliver", "forget"]
+HOLDS = ("shrink_held", "turnover_held", "column_gone")
+"""The codes of the problems that say why a result is `held`."""
 
 
 class Skipped(BaseModel):
