@@ -13,7 +13,11 @@ import pyarrow as pa
 
 from segment_pipeline.flows.exports import index
 from segment_pipeline.flows.exports.formats import write_file
-from segment_pipeline.flows.exports.mapping import map_output
+from segment_pipeline.flows.exports.found_rows import HashedInPlace
+from segment_pipeline.flows.exports.mapping import OutputMap, map_output
+from segment_pipeline.flows.exports.ownership import with_own_contacts
+from segment_pipeline.flows.exports.search import Found, search
+from segment_pipeline.flows.exports.slots import NAMED_KINDS, find_slots, read_mentions
 from segment_pipeline.flows.exports.spool import COPIES, schema_of, spool
 from segment_pipeline.members.members import members_by_account
 from segment_pipeline.members.reading import (
@@ -24,11 +28,14 @@ from segment_pipeline.members.reading import (
     find_layout,
     read_people,
 )
-from segment_pipeline.members.verdicts import judge
+from segment_pipeline.members.reading.layout import Layout, find_contacts
+from segment_pipeline.members.verdicts import Verdicts, judge
 from segment_pipeline.model.arrow import from_numpy
-from segment_pipeline.model.identifiers import EVERY_KIND
+from segment_pipeline.model.column_owners import owner_of
+from segment_pipeline.model.identifiers import EVERY_KIND, Kind
 from segment_pipeline.model.problem import Problem, ProblemError
 from segment_pipeline.model.settings import Output
+from segment_pipeline.storage.state import load_state
 from segment_pipeline.storage.workspace import parquet
 
 if TYPE_CHECKING:
@@ -44,48 +51,83 @@ class Draft:
     def __init__(self, session: Session, activation: Activation, source: OpenSource) -> None:
         self._workspace = workspace = session.workspace
         self._progress = session.progress
+        self._salt = load_state(session.project.store).salt
         schema, settings = schema_of(source), activation.settings
         self.output = map_output(activation.output or Output(), source, schema, session.project.clock.now())
         # With every alias, because a deletion that comes later may name a row by any of them.
         reading = replace(session.supply.reading(activation, EVERY_KIND), aliases=True)
         self._reading = reading = replace(reading, columns={}) if source.ids else reading
         self._layout = layout = find_layout(source.name, schema.names, reading)
-        if not (layout.id or layout.origins):
+        searched = _columns_to_search(schema.names, layout, self.output)
+        mapped = [name for names in reading.columns.values() for name in names]
+        needed = [*layout.identifier_columns, *layout.single_columns, *layout.countries]
+        self._rows = spool(workspace, source, [*needed, *mapped, *searched])
+        self._contacts = find_contacts(source.name, self._rows.schema.names, self.output.hashing(reading))
+        found = self._search(searched)
+        sources = find_slots(self._rows, layout, reading, self.output, found)
+        if not (layout.id or layout.origins or any(each.owner != "other" for each in sources)):
             raise ProblemError.of(
                 "no_identifier_columns",
                 f"{source.name} has no `ID` column and no member column, so opt-outs could not apply to it.",
                 "Name the column that says who each row is, for instance with `columns: {id: customer_id}`.",
             )
-        mapped = [name for names in reading.columns.values() for name in names]
-        needed = [*layout.identifier_columns, *layout.single_columns, *layout.countries]
-        self._rows = spool(workspace, source, [*needed, *mapped, *self.output.columns.values()])
-        self.slots = index.find_slots(self._rows, layout, reading, self.output)
+        self.slots = tuple(each.slot for each in sources)
+        self._prepare_hashing(found)
 
         kept = (COPIES,) if source.ids else ()
         people = read_people(workspace, self._rows, replace(reading, keep=kept), session.progress)
         self._count, rows = people.rows, people.relation
-        self._people = (
-            f"(SELECT * {f'REPLACE ({COPIES}::BIGINT AS copies)' if kept else ', 1 copies'} FROM {rows})"
-        )
+        named = f"(SELECT * {f'REPLACE ({COPIES}::BIGINT AS copies)' if kept else ', 1 copies'} FROM {rows})"
         self._dropped = Counter(drop_counts(workspace, rows))
+        self._mentions = read_mentions(workspace, self._rows, layout.countries, reading, sources)
+        self._people = with_own_contacts(session, named, self._mentions, sources)
 
-        candidates = index.as_candidates(source.name, self._people, has_consent=layout.has_consent)
         policy = session.supply.policy(settings, EVERY_KIND, (_NO_ACCOUNT,))
+        candidates = index.as_candidates(source.name, self._people, has_consent=layout.has_consent)
         self.verdicts = index.judged(judge(workspace, candidates, policy))
+        if self._people != named:
+            by_name = index.as_candidates(source.name, named, has_consent=layout.has_consent)
+            self.verdicts = _combined(self.verdicts, index.judged(judge(workspace, by_name, policy)))
         self.members = members_by_account(workspace, candidates, self.verdicts, policy)[_NO_ACCOUNT]
 
     def warnings(self) -> list[Problem]:
-        return dropped_problems(self._dropped, self._rows.name)
+        return [*dropped_problems(self._dropped, self._rows.name), *self._by_value.notes()]
+
+    def _search(self, columns: list[str]) -> list[Found]:
+        """What the values show that the columns' names do not."""
+        layout, contacts = self._layout, self._contacts
+        named_kinds = {name: NAMED_KINDS[each] for name, each in contacts.items() if each in NAMED_KINDS}
+        if self.output.hash:
+            # Hashing by name empties any cell that is not one email or one phone.
+            columns = [name for name in columns if name not in named_kinds]
+        id_columns = [origin.columns[0] for origin in layout.origins if origin.kind == Kind.CRM_ID]
+        found = search(self._rows, columns, [*id_columns, *filter(None, [layout.id])])
+        return [
+            each
+            for each in found
+            if set(each.kinds) != {named_kinds.get(each.name)} or each.in_text or each.with_several
+        ]
+
+    def _prepare_hashing(self, found: list[Found]) -> None:
+        output, reading = self.output, self._reading
+        self._by_name = HashedRows(self._rows, output.hashing(reading))
+        shown = [each for each in found if output.named((each.name,)) and each.name not in self._contacts]
+        self._by_value = HashedInPlace(
+            self._by_name if output.hash else self._rows,
+            shown if output.hash else [],
+            self._layout.countries,
+            reading.default_country,
+        )
 
     def write(self, file_format: str) -> tuple[Path, Path]:
         """The file, and its index."""
-        workspace, slots = self._workspace, tuple(self.slots.values())
+        workspace, slots = self._workspace, self.slots
         skipped = f"SELECT row FROM {self.verdicts.relation} WHERE reason IS NOT NULL"
         skipped = parquet(workspace.write("skipped", skipped)[0])
         screened = index.screen(
             workspace,
             f"(FROM {self._people} ANTI JOIN {skipped} USING (row))",
-            index.read_mentions(workspace, self._rows, self._layout, self._reading, self.slots),
+            self._mentions,
             slots,
             self.verdicts.blocklist,
         )
@@ -95,14 +137,13 @@ class Draft:
             marked = self._marked(f"{screened.emptied} WHERE slot = {at}")
             emptied |= {name: marked | emptied.get(name, marked) for name in slots[at].columns}
 
-        hashed = HashedRows(self._rows, self.output.hashing(self._reading))
-        rows: Rows = hashed if self.output.hash else self._rows
+        rows = self._by_value
         schema = pa.schema((name, rows.schema.field(each).type) for name, each in self.output.columns.items())
         file = write_file(
             workspace, file_format, schema, self._batches(rows, stays, emptied), self.output.strings
         )
-        self._dropped |= hashed.dropped
-        return file, workspace.write("index", f"FROM {screened.index}")[0]
+        self._dropped |= self._by_name.dropped | self._by_value.dropped
+        return file, workspace.write("index", index.concealed_index(screened.index, self._salt))[0]
 
     def _batches(
         self, rows: Rows, stays: arrays.Mask, emptied: dict[str, arrays.Mask]
@@ -125,6 +166,27 @@ class Draft:
         for batch in self._workspace.db.sql(f"SELECT row::BIGINT - 1 FROM {relation}").to_arrow_reader():
             marked[arrays.to_numpy(batch.column(0), np.int64)] = True
         return marked
+
+
+def _columns_to_search(names: list[str], layout: Layout, output: OutputMap) -> list[str]:
+    """The file's columns, and any other that may be needed to tell whose row it is."""
+    if not (layout.id or layout.origins):
+        return names
+    return [name for name in names if output.named((name,)) or name == layout.id or owner_of(name) == "own"]
+
+
+def _combined(by_value: Verdicts, by_name: Verdicts) -> Verdicts:
+    """The verdicts with contacts found by value, except in two matters that a guess must not decide.
+
+    Only named columns choose the control group, which must be the same as on a list. And only they teach a
+    deletion more identifiers, which are then erased everywhere for good.
+    """
+    is_eligible = "coalesce({}, 'holdout') = 'holdout'"
+    reason = f"""CASE WHEN {is_eligible.format("reason")} AND {is_eligible.format("named_reason")}
+        THEN named_reason ELSE reason END"""
+    relation = f"""(SELECT * EXCLUDE (named_reason) REPLACE ({reason} AS reason) FROM {by_value.relation}
+        JOIN (SELECT row, reason AS named_reason FROM {by_name.relation}) USING (row))"""
+    return replace(by_value, relation=relation, deleted=by_name.deleted)
 
 
 def _without(column: pa.Array, marked: arrays.Mask) -> pa.Array:

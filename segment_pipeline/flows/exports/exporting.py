@@ -58,7 +58,7 @@ def export(session: Session, activation: Activation, source: OpenSource) -> Resu
         format=destination.format,
         activation=activation.name,
         columns=(*draft.output.columns, *draft.output.strings),
-        slots=tuple(draft.slots.values()),
+        slots=draft.slots,
         purged=purged,
     )
     with editing(project.store) as register:

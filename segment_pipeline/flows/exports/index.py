@@ -7,33 +7,16 @@ source, so the numbers have gaps, but their order is the file's.
 
 from dataclasses import dataclass, replace
 
-import pyarrow as pa
-
-from segment_pipeline.flows.exports.mapping import OutputMap
 from segment_pipeline.flows.exports.register import Slot
-from segment_pipeline.flows.exports.spool import Spool
-from segment_pipeline.members.blocklist import Blocklist
+from segment_pipeline.flows.exports.slots import NO_MENTIONS
+from segment_pipeline.members.blocklist import Blocklist, all_concealed
 from segment_pipeline.members.candidates import Candidates
-from segment_pipeline.members.reading import Layout, Reading, read_people
-from segment_pipeline.members.reading.layout import Origin, find_contacts
 from segment_pipeline.members.verdicts import Policy, Verdicts, judge
 from segment_pipeline.model.identifier_sql import is_kind, is_source_id, without
-from segment_pipeline.model.identifiers import Kind
-from segment_pipeline.model.settings import ColumnMap, MemberColumn
 from segment_pipeline.storage.workspace import Workspace, parquet, text
 
-NO_MENTIONS = (
-    "(SELECT NULL::BIGINT AS row, NULL::INTEGER slot, []::BLOB[] ids, []::BLOB[] aliases WHERE false)"
-)
 _SHOWN_ID = "'0'::BLOB"
 """Tags a stand-in for the ID itself. A file shows the ID, so a row needs no other identifier."""
-_MEANINGS: dict[Kind, tuple[MemberColumn, ...]] = {
-    Kind.EMAIL: ("email",),
-    Kind.PHONE: ("phone",),
-    Kind.ADDRESS: ("first_name", "last_name", "country_code", "postal_code"),
-    Kind.MOBILE_ID: ("mobile_id",),
-    Kind.CRM_ID: ("crm_id",),
-}
 
 
 @dataclass(frozen=True)
@@ -61,42 +44,6 @@ def judged(verdicts: Verdicts) -> Verdicts:
         relation=f"(SELECT * REPLACE ({ids} AS ids, NULL::UUID AS key) FROM {verdicts.relation})",
         deleted=verdicts.deleted and f"(FROM {verdicts.deleted} WHERE id[1:1] <> {_SHOWN_ID})",
     )
-
-
-def find_slots(rows: Spool, layout: Layout, reading: Reading, output: OutputMap) -> dict[Origin, Slot]:
-    """Also for a column such as `referrer_email`, which names someone but not the row's own person."""
-    origins, kinds = list(layout.origins), {"email": Kind.EMAIL, "phone": Kind.PHONE}
-    for name, contact in find_contacts(rows.name, rows.schema.names, output.hashing(reading)).items():
-        kind = rows.schema.field(name).type
-        is_text = not (pa.types.is_boolean(kind) or pa.types.is_struct(kind))
-        if contact in kinds and is_text and name not in layout.identifier_columns:
-            origins.append(Origin(kinds[contact], (name,), sent=False))
-    return {
-        origin: Slot(
-            kind=origin.kind,
-            columns=columns,
-            apart=[each for each in layout.origins if each.kind == origin.kind] != [origin],
-        )
-        for origin in origins
-        if (columns := output.named(tuple(name for name in origin.columns if name not in layout.countries)))
-    }
-
-
-def read_mentions(
-    workspace: Workspace, rows: Spool, layout: Layout, reading: Reading, slots: dict[Origin, Slot]
-) -> str:
-    """The index's entries for the slots that are kept apart."""
-    found = [f"FROM {NO_MENTIONS}"]
-    for at, (origin, slot) in enumerate(slots.items()):
-        if slot.apart:
-            columns: ColumnMap = {"country_code": layout.countries}
-            columns |= {
-                each: (name,) for each, name in zip(_MEANINGS[origin.kind], origin.columns, strict=True)
-            }
-            alone = rows.only(name for names in columns.values() for name in names)
-            people = read_people(workspace, alone, replace(reading, columns=columns))
-            found.append(f"SELECT row, {at}, ids, aliases FROM {people.relation} WHERE key IS NOT NULL")
-    return f"({' UNION ALL '.join(found)})"
 
 
 def screen(
@@ -138,6 +85,12 @@ def erased(
     gone = workspace.table("gone", f"SELECT row FROM {verdicts.relation} WHERE reason = 'deleted'")
     members = f"(FROM {people} ANTI JOIN {gone} USING (row))"
     return screen(workspace, members, f"(FROM {index} WHERE slot IS NOT NULL)", slots, verdicts.blocklist)
+
+
+def concealed_index(index: str, salt: str) -> str:
+    """A query of the index as state may hold it: with no CRM ID that is a plain email or phone."""
+    ids, aliases = all_concealed("ids", salt), all_concealed("aliases", salt)
+    return f"SELECT row, slot, {ids} AS ids, {aliases} AS aliases FROM {index}"
 
 
 def kept_lines(workspace: Workspace, index: str, rest: Screened, slots: tuple[Slot, ...]) -> str:

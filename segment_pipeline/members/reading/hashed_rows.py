@@ -65,7 +65,7 @@ class HashedRows:
         return converted(self._rows, list(dict.fromkeys([*columns, *countries])), convert)
 
     def _hashed(self, cells: Cells, column: Column) -> pa.Array:
-        return column.by_row(_hex_digests(cells.read(column, self._reader(cells, column))))
+        return column.by_row(hex_digests(cells.read(column, self._reader(cells, column))))
 
     def _reader(self, cells: Cells, column: Column) -> Callable[[Texts], Values]:
         match self._contacts[column.name]:
@@ -83,7 +83,8 @@ def _read_text(column: Texts) -> Values:
     return sort_values(column, lambda written: lowered(single_spaced(written)), "invalid_name")
 
 
-def _hex_digests(values: Values) -> Texts:
+def hex_digests(values: Values) -> Texts:
+    """Each value's SHA-256 digest in hex, and null where it is missing or bad."""
     import duckdb
 
     table = pa.Table.from_arrays([values.plain, values.digests], ["plain", "given"])

@@ -9,7 +9,6 @@ import pytest
 from segment_pipeline_tests.flows.exports.files import (
     column,
     export,
-    exported,
     read,
     sha,
     skipped,
@@ -20,21 +19,6 @@ from segment_pipeline_tests.projects import codes
 
 PLAIN = {"hash": False}
 HOME = "+12025550143"
-
-
-@pytest.fixture(params=["before", "after"])
-def deleting(request, shop):
-    """Exports some rows, with a deletion that is known before the export or only after it."""
-
-    def run(deletion, header, rows, **settings):
-        if request.param == "after":
-            export(shop, header, rows, **settings)
-        shop.deletions(*deletion)
-        results = shop.forget() if request.param == "after" else [export(shop, header, rows, **settings)]
-        assert all(result.status == "success" for result in results), results
-        return exported(shop)
-
-    return run
 
 
 def test_opt_outs_and_denials_reach_ids_through_the_identity_table(shop):

@@ -1,0 +1,133 @@
+"""Cuts text into pieces, so that each email address or phone number in it is a piece of its own."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from segment_pipeline.members.reading import arrays
+from segment_pipeline.members.reading.arrays import Mask, Numbers, Texts, matches, present, tested, true
+from segment_pipeline.members.reading.phones import read_phones
+from segment_pipeline.members.reading.text import digits_in, trimmed
+from segment_pipeline.model.arrow import from_numpy
+from segment_pipeline.model.identifiers import Kind
+
+# Without `/`, `=` and `?`, which in text are far more likely to belong to a URL round the address.
+_EMAIL = r"[\pL\pN_+-][\pL\pM\pN.&'*%+_~-]*@(?:[\pL\pM\pN_-]+\.)+\pL[\pL\pM\pN-]*[\pL\pM\pN]"
+_GAP = r"[ ()./\x{a0}\x{202f}\x{2010}-\x{2015}-]"
+_PHONE = rf"\+{_GAP}{{0,2}}[1-9](?:{_GAP}{{0,3}}\d){{6,20}}"
+_IMAGE = r"(?i).*@\d(?:\.\d)?x\.(?:png|jpe?g|gif|svg|webp)"
+_DECIMAL = r"\+\d{1,3}\.\d+"
+_NAME = r"\"?\p{Lu}[\pL.'-]*(?:,? \p{Lu}[\pL.'-]*){0,3}\"? ?"
+_WRAPPED = rf"^(?:(?:{_NAME})?<({_EMAIL})>|(?:'|mailto:|tel:)({_EMAIL}|{_PHONE}))$"
+_LOOKALIKES = {
+    Kind.EMAIL: r"[^@]+@[^@]*|[0-9a-fA-F]{64}",
+    Kind.PHONE: rf"'?\+?(?:{_GAP}*\d){{7,}}{_GAP}*",
+}
+_CUT = "\x1e\x1f\x1e"
+"""Marks where text is cut. These control characters do not occur together in real text."""
+_MOST_TRAILING_NUMBERS = 3
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The pieces of those values that may hold a contact detail, in order."""
+
+    text: Texts
+    value: Numbers
+    """For each piece, the position of the value that it was cut from."""
+    kinds: dict[Kind, Mask]
+    """Which pieces are emails, and which are phones."""
+
+    @property
+    def is_contact(self) -> Mask:
+        return self.kinds[Kind.EMAIL] | self.kinds[Kind.PHONE]
+
+    def values_with(self, pieces: Mask, count: int) -> Mask:
+        """For each of `count` values, whether one of these pieces comes from it."""
+        found = np.zeros(count, bool)
+        found[self.value[pieces]] = True
+        return found
+
+
+def cut(values: Texts, lookalikes: Collection[Kind] = ()) -> Pieces:
+    """Find every email, and every valid phone with a `+`.
+
+    For the kinds in `lookalikes`, a value that only resembles one counts too: a national number, a
+    mistyped address or a digest.
+    """
+    has_sign = true(pc.match_substring(values, "@")) | true(pc.match_substring(values, "+"))
+    positions = np.flatnonzero(present(values) if lookalikes else has_sign)
+    chosen = values.take(from_numpy(positions))
+    bare = _unwrapped(trimmed(chosen))
+    is_whole = matches(bare, _EMAIL)
+    is_whole |= tested(bare, ~is_whole, _is_phone)
+    chosen = arrays.patched(chosen, is_whole, lambda _: arrays.chosen(bare, is_whole))
+    lists = pc.split_pattern(arrays.patched(chosen, ~is_whole, _marked), _CUT)
+
+    text = lists.flatten()
+    counts = arrays.to_numpy(pc.list_value_length(lists), np.int32)
+    is_email = tested(text, true(pc.match_substring(text, "@")), _is_email)
+    is_phone = np.repeat(is_whole, counts) & ~true(pc.match_substring(text, "@"))
+    is_phone |= tested(text, np.repeat(~is_whole, counts), _is_phone)
+    kinds = {Kind.EMAIL: is_email, Kind.PHONE: is_phone}
+    is_uncut = np.repeat(counts == 1, counts)
+    for kind in lookalikes:
+        is_unknown = is_uncut & ~kinds[Kind.EMAIL] & ~kinds[Kind.PHONE]
+        kinds[kind] |= is_unknown & matches(trimmed(text), _LOOKALIKES[kind])
+    return Pieces(text, np.repeat(positions, counts), kinds)
+
+
+def _unwrapped(values: Texts) -> Texts:
+    """Without the name round an address, a link's prefix, or a spreadsheet's apostrophe."""
+    may_be_wrapped = matches(values, r"(?s).*>|'.*|mailto:.*|tel:.*")
+    return arrays.patched(
+        values, may_be_wrapped, lambda found: pc.replace_substring_regex(found, _WRAPPED, r"\1\2")
+    )
+
+
+def _is_email(pieces: Texts) -> Mask:
+    return matches(pieces, _EMAIL) & ~matches(pieces, _IMAGE)
+
+
+def _is_phone(pieces: Texts) -> Mask:
+    def is_valid(numbers: Texts) -> Mask:
+        return present(read_phones(numbers, arrays.nulls(len(numbers))).plain)
+
+    def is_number(shaped: Texts) -> Mask:
+        return tested(shaped, ~matches(shaped, _DECIMAL), is_valid)
+
+    return tested(pieces, matches(pieces, _PHONE), is_number)
+
+
+def _marked(values: Texts) -> Texts:
+    """The text, with a cut before and after each contact detail in it."""
+    marked = pc.replace_substring_regex(values, rf"{_EMAIL}|\B{_PHONE}", rf"{_CUT}\0{_CUT}")
+    lists = pc.split_pattern(marked, _CUT)
+    pieces = lists.flatten()
+    is_shaped = matches(pieces, _PHONE)
+    is_invalid = is_shaped & ~tested(pieces, is_shaped, _is_phone)
+    pieces = arrays.patched(pieces, is_invalid, _without_trailing_numbers)
+    cuts_kept = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, pieces), arrays.constant(_CUT))
+    # A value that is one piece from start to end needs no cut.
+    return pc.replace_substring_regex(cuts_kept, f"^{_CUT}([^\x1e]*){_CUT}$", r"\1")
+
+
+def _without_trailing_numbers(runs: Texts) -> Texts:
+    """Cut after the phone in a run of digits such as the one in "+1 202 555 0143 2 times"."""
+    is_open = np.ones(len(runs), bool)
+    for count in range(1, _MOST_TRAILING_NUMBERS + 1):
+        tail = rf"(?:{_GAP}+\d+){{{count}}}$"
+        fits = is_open & _is_phone(pc.replace_substring_regex(runs, tail, ""))
+        with_cut = pc.replace_substring_regex(runs, tail, rf"{_CUT}\0")
+        runs = pc.if_else(from_numpy(fits), with_cut, runs)
+        is_open &= ~fits
+    return runs
+
+
+def is_long_number(pieces: Texts) -> Mask:
+    """Where text is written like a phone with a `+`, valid or not, and is too long for an amount."""
+    is_shaped = matches(pieces, _PHONE) & ~matches(pieces, _DECIMAL)
+    return tested(pieces, is_shaped, lambda shaped: arrays.sizes(digits_in(shaped)) >= 11)
