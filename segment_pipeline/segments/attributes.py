@@ -15,9 +15,10 @@ from segment_pipeline.segments.snapshot import ValueType
 from segment_pipeline.storage.workspace import text
 
 # Bare digits are left alone: they are as likely to be an order number.
-_PHONE = (
-    r"(^|[^\w+])(\+[1-9]([ ().-]{0,2}\d){8,14}|(\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4})($|[^\w.-]|\.$|\. )"
-)
+_GAP = r"[ ()./\x{a0}\x{202f}\x{2010}-\x{2015}-]"
+_INTERNATIONAL = rf"\+{_GAP}{{0,2}}[1-9]({_GAP}{{0,3}}\d){{8,14}}"
+_NORTH_AMERICAN = r"(\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"
+_PHONE = rf"(^|[^\w+])({_INTERNATIONAL}|{_NORTH_AMERICAN})($|[^\w.-]|\.$|\. )"
 _CONTACT = f"{HOLDS_EMAIL}|{_PHONE}"
 _CONTACT_SHARE = 0.1
 """Past this share, a column is one of contacts, and its other values are likely ones spelt another way."""

@@ -282,3 +282,20 @@ print("pandas" in sys.modules)
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert output.split() == ["success", "success", "False"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "+49 151/12345678",
+        "+49\u00a0151\u00a012345678",
+        "+ 1 202 555 0143",
+        "+44 - 20 - 7946 0958",
+        "A <a@b.de>",
+    ],
+)
+def test_a_sparse_column_of_contacts_is_not_stored_however_they_are_spelt(tables, value):
+    checked = tables.check(
+        {"ID": list("abcd"), "Handy": ["", None, "", value], "n": [1] * 4}, "acme_aud.people"
+    )
+    assert list(checked.snapshot.columns) == ["n"]
