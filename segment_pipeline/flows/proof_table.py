@@ -44,5 +44,8 @@ def upsert_proof(
 
     path, _ = workspace.write("proof", f"SELECT {', '.join(columns)} FROM ({query})")
     with pq.ParquetFile(path) as file:
+        # DuckDB marks a column that has no null in it as required, and so would BigQuery.
+        schema = pa.schema(field.with_nullable(True) for field in file.schema_arrow)
         for batch in file.iter_batches(_ROWS_PER_WRITE):
-            project.warehouse.upsert(f"{dataset}.suppression_result", pa.Table.from_batches([batch]), _KEY)
+            rows = pa.Table.from_arrays(batch.columns, schema=schema)
+            project.warehouse.upsert(f"{dataset}.suppression_result", rows, _KEY)

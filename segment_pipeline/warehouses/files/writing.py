@@ -46,6 +46,8 @@ def write_merged(path: Path, workspace: Workspace, old: FileRows, new: pa.Table,
             schema = pa.unify_schemas(
                 [old.schema, new.schema.remove_metadata()], promote_options="permissive"
             )
+            # A column that only one side has is null on the other.
+            schema = pa.schema(field.with_nullable(True) for field in schema)
             kept = workspace.db.sql(
                 f"FROM {parquet(old_path)} old ANTI JOIN {parquet(new_path)} new ON {same_key}"
             ).to_arrow_reader(65_536)
