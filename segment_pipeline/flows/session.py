@@ -31,6 +31,7 @@ class Session:
         self.catalog = Catalog(project.store)
         self.audiences = Audiences(self.catalog, project.config.audiences)
         self._purged: str | None = None
+        self._is_upgraded = project.is_dry_run
         self._has_reference = False
 
     @cached_property
@@ -49,10 +50,19 @@ class Session:
         )
 
     def suppressions(self) -> Suppressions:
-        """Up to date, with deleted people erased from the published tables."""
+        """Up to date, with deleted people erased from the published tables.
+
+        A table that cannot be erased stops nothing else, and `purge_exports` reports it.
+        """
+        from segment_pipeline.flows.exports import purge_published, upgrade_register
+
+        if not self._is_upgraded:
+            self._is_upgraded = True
+            # A damaged register fails the exports and deletions that need it, and must fail nothing else.
+            try_writing(lambda: upgrade_register(self))
         found = self.supply.refresh()
         if found.record.deletions and found.version != self._purged:
-            self.catalog.purge(self.workspace, found)
+            purge_published(self)
             self._purged = found.version
         return found
 
@@ -67,6 +77,11 @@ class Session:
             # Only a cache: the next run reads the identity table again.
             with suppress(Exception):
                 self.supply.keep()
+        if self._purged is not None:
+            from segment_pipeline.flows.exports import write_stored_proof
+
+            # For what this session exported or published. Rows that cannot be written now stay owed.
+            try_writing(lambda: write_stored_proof(self))
 
 
 @contextmanager

@@ -12,9 +12,9 @@ from typing import TypeVar
 from pydantic import Field
 
 from segment_pipeline.model.deletions import Deletions, records_removed
-from segment_pipeline.model.problem import Problem, ProblemError
+from segment_pipeline.model.problem import Problem, ProblemError, problems_of
 from segment_pipeline.model.result import Result, Skipped
-from segment_pipeline.profiles.contents import refuse_contact_ids, segment_sizes, without_deleted
+from segment_pipeline.profiles.contents import deleted_in, refuse_contact_ids, segment_sizes, without_deleted
 from segment_pipeline.profiles.names import one_table
 from segment_pipeline.profiles.published import PublishedTable
 from segment_pipeline.segments.snapshot import Snapshot
@@ -28,6 +28,8 @@ _MANIFEST = "profiles/catalog.json"
 _DATA = "profiles/data/"
 
 T = TypeVar("T")
+OnFound = Callable[[PublishedTable, str], None]
+"""Takes a table and a relation of the deleted `id`s in it, before they are erased."""
 
 
 class Manifest(Versioned):
@@ -78,7 +80,7 @@ class Catalog:
         """Replace a table's segments at once and whole, leaving deleted people out."""
         refuse_contact_ids(workspace, snapshot)
         with self._store.lease(_folder(snapshot.name)):
-            kept = without_deleted(workspace, snapshot, deletions)
+            kept = without_deleted(workspace, snapshot, deleted_in(workspace, snapshot, deletions))
             self._replace(kept, deletions, now)
         skipped = Skipped(suppressed=snapshot.rows - kept.rows, duplicate=kept.rows - kept.members)
         result = Result(
@@ -88,18 +90,23 @@ class Catalog:
             result.report(records_removed(snapshot.name, people))
         return result
 
-    def purge(self, workspace: Workspace, deletions: Deletions) -> None:
-        """Erase deleted people from every table. Reads no table that these deletions were applied to."""
+    def purge(
+        self, workspace: Workspace, deletions: Deletions, on_found: OnFound | None = None
+    ) -> list[tuple[PublishedTable, Problem]]:
+        """Erase deleted people from every table, and give each table where that failed with the cause.
+
+        Reads no table that these deletions were applied to.
+        """
         self._sweep_leftovers()
         clean: list[tuple[str, str]] = []
-        problems: list[Problem] = []
+        failures: list[tuple[PublishedTable, Problem]] = []
         for name, seen in self.tables().items():
             if seen.deletions_version != deletions.version:
                 try:
-                    clean.append(self._erase(workspace, name, deletions))
-                except ProblemError as error:
+                    clean.append(self._erase(workspace, name, deletions, on_found))
+                except Exception as error:
                     # One damaged table must not keep people in the others.
-                    problems.extend(error.problems)
+                    failures.append((seen, problems_of(error)[0]))
 
         def mark(manifest: Manifest) -> None:
             for name, version in clean:
@@ -108,8 +115,7 @@ class Catalog:
 
         if clean:
             self._update(mark)
-        if problems:
-            raise ProblemError(*problems)
+        return failures
 
     def consistently(self, read: Callable[[Manifest], T]) -> T:
         """Read against one state of the catalog, and start again if a file was replaced meanwhile."""
@@ -139,7 +145,9 @@ class Catalog:
             return path
         return self.fetch(workspace, table)
 
-    def _erase(self, workspace: Workspace, name: str, deletions: Deletions) -> tuple[str, str]:
+    def _erase(
+        self, workspace: Workspace, name: str, deletions: Deletions, on_found: OnFound | None
+    ) -> tuple[str, str]:
         """Give the name and version of the table once it holds no deleted person."""
         with self._store.lease(_folder(name)):
             table = self.tables()[name]
@@ -147,7 +155,10 @@ class Catalog:
             held = Snapshot(
                 name, table.kind, path, table.members, table.members, table.columns, table.version
             )
-            kept = without_deleted(workspace, held, deletions)
+            deleted = deleted_in(workspace, held, deletions)
+            if deleted and on_found:
+                on_found(table, deleted)
+            kept = without_deleted(workspace, held, deleted)
             if kept is not held:
                 self._replace(kept, deletions, table.published)
             for local in {held.path, kept.path}:

@@ -23,15 +23,21 @@ def refuse_contact_ids(workspace: Workspace, snapshot: Snapshot) -> None:
         )
 
 
-def without_deleted(workspace: Workspace, snapshot: Snapshot, deletions: Deletions) -> Snapshot:
-    """The snapshot as if the table had never held them. The same object if it holds none of them."""
+def deleted_in(workspace: Workspace, snapshot: Snapshot, deletions: Deletions) -> str | None:
+    """A relation of the deleted `id`s that a snapshot holds. None if there are none."""
     rows = parquet(snapshot.path)
     among = deletions.among(f"(SELECT {'DISTINCT ' if snapshot.kind == 'audience' else ''}id FROM {rows})")
     if among is None:
-        return snapshot
+        return None
     deleted = workspace.table("deleted", f"SELECT DISTINCT id FROM {among}")
-    if not (people := workspace.count(deleted)):
+    return deleted if workspace.count(deleted) else None
+
+
+def without_deleted(workspace: Workspace, snapshot: Snapshot, deleted: str | None) -> Snapshot:
+    """The snapshot as if the table had never held the people whom `deleted_in` gave."""
+    if deleted is None:
         return snapshot
+    rows, people = parquet(snapshot.path), workspace.count(deleted)
     path, _ = workspace.write("snapshot", f"SELECT * FROM {rows} ANTI JOIN {deleted} USING (id)")
     return replace(
         snapshot,

@@ -147,8 +147,8 @@ def test_lost_file_is_reported_and_mended_by_publishing(shop):
     shop.publish("acme_sg.lost", "ID\na\n")
     files(shop)[0].unlink()
     shop.publish("acme_sg.vip", "ID\na\nb\n")
-    with pytest.raises(ProblemError, match="damaged_state"):
-        shop.catalog.purge(shop.workspace, Deleted("b"))
+    failures = shop.catalog.purge(shop.workspace, Deleted("b"))
+    assert [(table.name, cause.code) for table, cause in failures] == [("acme_sg.lost", "damaged_state")]
     shop.publish("acme_sg.lost", "ID\na\n")
     assert shop.who("lost") == shop.who("vip") == "a"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from segment_pipeline.config.destinations import FilesDestination
+from segment_pipeline.flows.exports.erasing import note_replacing
 from segment_pipeline.flows.exports.holdout import save_holdout
 from segment_pipeline.flows.exports.places import check_free, place_of
 from segment_pipeline.flows.exports.register import Exported, Register, editing
@@ -57,12 +58,17 @@ def export(session: Session, activation: Activation, source: OpenSource) -> Resu
         place=place,
         format=destination.format,
         activation=activation.name,
+        destination=activation.destination,
+        list_name=activation.list_name,
         columns=(*draft.output.columns, *draft.output.strings),
         slots=draft.slots,
         purged=purged,
+        concealed=True,
+        by_values=True,
     )
     with editing(project.store) as register:
         check_free(project, register, activation, place)
+        note_replacing(session, register, place)
         register.publish(folder, exported, file, index)
         if source.once:
             register.contents.parts_read[activation.name] = list(source.parts)

@@ -40,19 +40,38 @@ def rewrite_file(workspace: Workspace, exported: Exported, file: Path, kept: str
         name: f"CASE WHEN list_contains(emptied, {text(name)}) THEN NULL ELSE {column} END"
         for name, column in places.items()
     }
-    file_format, rows = exported.format, f"{parquet(file)} given({', '.join(places.values())})"
-    if file_format == "csv":
-        types = ", ".join(f"{column}: 'VARCHAR'" for column in places.values())
+    file_format = exported.format
+    if file_format == "jsonl":
+        # As whole lines, because parsing would round long decimals.
+        file_format = "lines"
+        patch = "to_json(map(emptied, list_transform(emptied, lambda each: NULL::VARCHAR)))"
+        values = {"object": f"CASE WHEN emptied IS NULL THEN json ELSE json_merge_patch(json, {patch}) END"}
+    rows = f"{_numbered_lines(exported, file)} JOIN {kept} USING (line) ORDER BY line"
+    return _copy(workspace, file_format, values, rows)
+
+
+def read_as_text(exported: Exported, file: Path) -> str:
+    """A query of an exported file's rows in order, with every column as text."""
+    columns = []
+    for at, name in enumerate(exported.columns):
+        pointer = "/" + name.replace("~", "~0").replace("/", "~1")
+        value = f"json_extract_string(json, {text(pointer)})" if exported.format == "jsonl" else f"c{at}"
+        columns.append(f"{value}::VARCHAR AS {quoted(name)}")
+    return f"SELECT {', '.join(columns)} FROM {_numbered_lines(exported, file)} lines ORDER BY lines.line"
+
+
+def _numbered_lines(exported: Exported, file: Path) -> str:
+    """A relation of `line`, and of `json` for JSON lines or else `c0`, `c1` and so on."""
+    columns = [f"c{at}" for at in range(len(exported.columns))]
+    rows = f"{parquet(file)} given({', '.join(columns)})"
+    if exported.format == "csv":
+        types = ", ".join(f"{column}: 'VARCHAR'" for column in columns)
         rows = f"""read_csv({text(file)}, auto_detect = false, header = true, columns = {{{types}}},
             delim = ',', quote = '"', escape = '"', allow_quoted_nulls = false, hive_partitioning = false,
             parallel = false, max_line_size = {_LONGEST_LINE}, buffer_size = {2 * _LONGEST_LINE})"""
-    elif file_format == "jsonl":
-        # As whole lines, because parsing would round long decimals.
-        file_format, rows = "lines", f"read_ndjson_objects({text(file)}, hive_partitioning = false)"
-        patch = "to_json(map(emptied, list_transform(emptied, lambda each: NULL::VARCHAR)))"
-        values = {"object": f"CASE WHEN emptied IS NULL THEN json ELSE json_merge_patch(json, {patch}) END"}
-    numbered = f"(SELECT *, row_number() OVER () line FROM {rows})"
-    return _copy(workspace, file_format, values, f"{numbered} JOIN {kept} USING (line) ORDER BY line")
+    elif exported.format == "jsonl":
+        rows = f"read_ndjson_objects({text(file)}, hive_partitioning = false)"
+    return f"(SELECT *, row_number() OVER () line FROM {rows})"
 
 
 def _copy(workspace: Workspace, file_format: str, values: Mapping[str, str], rows: str) -> Path:

@@ -31,7 +31,8 @@ def place_of(
 
 def check_free(project: Project, register: Register, activation: Activation, place: Place) -> None:
     """Raises `ProblemError` if the file is someone else's."""
-    folder, known = project.open_store(place.folder), register.at(place)
+    folder = project.open_store(place.folder)
+    known = [each for each in register.at(place) if not each.moved]
     where = f"{folder.location}/{place.name}"
     if not known and any(entry.name == place.name for entry in folder.entries(place.name)):
         raise ProblemError.of(

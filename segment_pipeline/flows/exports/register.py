@@ -15,6 +15,9 @@ from segment_pipeline.storage.store import Store
 
 _FOLDER = "exports/"
 
+HoldoutOwner = tuple[str, str]
+"""An activation's name and its destination."""
+
 
 class Slot(BaseModel, frozen=True, defer_build=True):
     """Where a file's rows hold one identifier."""
@@ -34,6 +37,8 @@ class Exported(BaseModel, defer_build=True):
     place: Place
     format: str
     activation: str
+    destination: str = ""
+    list_name: str = ""
     columns: tuple[str, ...]
     slots: tuple[Slot, ...]
     digest: str = ""
@@ -41,12 +46,24 @@ class Exported(BaseModel, defer_build=True):
     """The file in state that says who is on each row."""
     purged: str = ""
     """The version of the deletions that it is free of."""
+    moved: bool = False
+    """Whether the file was found to have gone from its place."""
+    concealed: bool = False
+    """Whether the index is free of plain emails and phones. One that release 0.1.0 wrote may not be."""
+    by_values: bool = False
+    """Whether the index covers columns that only their values show as contacts, as 0.1.0's did not."""
 
 
 class Holdout(BaseModel, defer_build=True):
     index: str
     purged: str | None = None
     """As in `Exported`. None until the table in the warehouse matches the index."""
+    concealed: bool = False
+    """As in `Exported`."""
+    owner: HoldoutOwner | None = None
+    """Release 0.1.0 did not record it."""
+    is_shared: bool = False
+    """Whether 0.1.0 wrote several activations' people to it. Only deletions change it now."""
 
 
 class Contents(Versioned):
@@ -84,17 +101,22 @@ class Register:
     def forget(self, place: Place) -> None:
         self.contents.files = [each for each in self.contents.files if each.place != place]
 
+    def find(self, place: Place, file: Path) -> Exported | None:
+        """The entry of the file that is at a place. None if the file has been edited."""
+        digest = _digest(file)
+        return next((each for each in reversed(self.at(place)) if each.digest == digest), None)
+
     def identify(self, place: Place, file: Path) -> Exported:
-        """The entry of the file that is at a place. Any other there was left by a crash, and is dropped."""
-        entries, digest = self.at(place), _digest(file)
-        if not (found := [each for each in entries if each.digest == digest]):
+        """As `find`, and drops any other entry for the place, which a crash left."""
+        found = self.find(place, file)
+        if found is None:
             raise ProblemError.of(
                 "export_changed",
                 "It was changed after it was exported, so its rows can no longer be told apart.",
-                f"Delete the file, or run {entries[-1].activation} again.",
+                f"Delete the file, or run {self.at(place)[-1].activation} again.",
             )
-        self._settle(found[-1])
-        return found[-1]
+        self._settle(found)
+        return found
 
     def publish(self, folder: Store, exported: Exported, file: Path, index: Path) -> None:
         """Put a file in place. The entry goes first, so that no crash leaves a file that is not known."""

@@ -62,9 +62,7 @@ class Found:
         self.in_text += int((has_contact & has_word).sum())
         self.with_several += int((np.bincount(pieces.value[is_contact]) > 1).sum())
         emails, phones = pieces.kinds[Kind.EMAIL], pieces.kinds[Kind.PHONE] | is_invalid
-        self.kinds += Counter(
-            {Kind.EMAIL: int(emails.sum()), Kind.PHONE: int(phones.sum())}
-        )
+        self.kinds += Counter({Kind.EMAIL: int(emails.sum()), Kind.PHONE: int(phones.sum())})
 
 
 def search(rows: Rows, columns: Sequence[str], id_columns: Sequence[str] = ()) -> list[Found]:

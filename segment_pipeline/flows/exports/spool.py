@@ -54,11 +54,20 @@ def spool(workspace: Workspace, source: OpenSource, columns: Iterable[str]) -> S
         schema = batches.schema
     else:
         batches = (each for rows in source.parts.values() for each in _read(rows, whole.names, schema))
+    return _written(workspace, source.name, schema, batches)
+
+
+def spool_query(workspace: Workspace, name: str, query: str) -> Spool:
+    batches = workspace.db.sql(query).to_arrow_reader(BATCH_ROWS)
+    return _written(workspace, name, batches.schema, batches)
+
+
+def _written(workspace: Workspace, name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Spool:
     path = workspace.path("spool").with_suffix(".arrows")
     with pa.ipc.new_stream(str(path), schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
-    return Spool(source.name, schema, path)
+    return Spool(name, schema, path)
 
 
 def _read(rows: Rows, names: Sequence[str], schema: pa.Schema) -> Iterator[pa.RecordBatch]:

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from segment_pipeline.flows.doctor import doctor
+from segment_pipeline.flows.proof_table import upsert_proof
 from segment_pipeline.model.problem import UsageError
 from segment_pipeline_tests.flows.cloud.analyst import READY, VIPS, reads_of, save
 from segment_pipeline_tests.projects import emails
@@ -110,8 +111,21 @@ def test_deletion_is_sent_proved_and_erased_from_the_holdout_table(shop, bigquer
     )
     assert shop.listed("vips") == emails(*(name for name, held_out in others if not held_out))
     assert bigquery.sql(groups) == others
-    assert bigquery.sql("SELECT request_id, kind, list_name, status FROM acme_wh.suppression_result") == [
-        ("r-1", "deletion", "vips", "confirmed")
+    proof = "SELECT request_id, kind, list_name, status FROM acme_wh.suppression_result ORDER BY list_name"
+    assert bigquery.sql(proof) == [
+        ("r-1", "deletion", "holdout_acme_sg_vips_to_ads", "confirmed"),
+        ("r-1", "deletion", "vips", "confirmed"),
+    ]
+
+
+def test_a_proof_table_without_a_reason_gains_it_and_keeps_its_rows(shop, bigquery):
+    bigquery.sql("CREATE TABLE acme_wh.suppression_result AS SELECT 'r1' AS request_key, 'deletion' AS kind")
+    with shop.session() as session:
+        same = {"kind": "unblock", "reason": "a mistake"}
+        upsert_proof(session.project, session.workspace, "acme_wh", "SELECT 'r1' AS request_key", same)
+    assert bigquery.sql("SELECT request_key, kind, reason FROM acme_wh.suppression_result ORDER BY kind") == [
+        ("r1", "deletion", None),
+        ("r1", "unblock", "a mistake"),
     ]
 
 

@@ -54,3 +54,11 @@ def write_parquet(shop, name, table):
     path = shop.folder / "warehouse/shop_wh" / f"{name}.parquet"
     path.parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(table, path)
+
+
+def proof(shop):
+    """The status in `suppression_result` for each request ID and list name."""
+    rows = shop.rows("shop_wh.suppression_result")
+    statuses = {(row["request_id"], row["list_name"]): row["status"] for row in rows}
+    assert len(statuses) == len(rows)
+    return statuses

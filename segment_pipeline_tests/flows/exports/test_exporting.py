@@ -79,7 +79,7 @@ def test_no_csv_cell_or_header_is_a_formula(shop):
     risky = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", "\tx", " =1", "＝1"]
     safe = ["-5", "+12025550143", "-1.5", "a=b", 'two\nlines, "quoted"']
     write_parquet(shop, "mail", pa.table({"ID": ["1"] * 12, "=note": risky + safe}))
-    export(shop, output={"strings": {"tag": "={segment_name}"}})
+    export(shop, output={"strings": {"tag": "={segment_name}"}, "hash": False})
     assert column(shop, "'=note") == [f"'{each}" for each in risky] + safe
     assert set(column(shop, "tag")) == {"'=mail"}
 

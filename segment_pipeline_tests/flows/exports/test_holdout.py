@@ -4,9 +4,10 @@ import re
 from datetime import timedelta
 from pathlib import Path
 
+import pytest
 import yaml
 
-from segment_pipeline_tests.flows.exports.files import column, export, read, sha
+from segment_pipeline_tests.flows.exports.files import column, export, read, sha, state_bytes
 from segment_pipeline_tests.projects import emails
 
 NAMES = [f"p{n}" for n in range(200)]
@@ -93,3 +94,57 @@ def test_the_manuals_export_and_lift_query_work(shop):
             tuple(row.values()) for batch in rows.batches(rows.schema.names) for row in batch.to_pylist()
         ]
     assert sorted(found) == [(False, 1), (True, 0)]
+
+
+def tables_by_member(shop):
+    """For holdout tables of one person each, the table that each ID is in."""
+    tables = [path.stem for path in shop.folder.glob("warehouse/shop_wh/holdout_*")]
+    assert len(set(map(str.lower, tables))) == len(tables)
+    return {row["ID"]: table for table in tables for row in shop.rows(f"shop_wh.{table}")}
+
+
+def test_activations_with_similar_names_each_keep_a_table_of_their_own(shop):
+    for key in ("c", "b_to_c"):
+        shop.config["destinations"][key] = {"type": "files", "path": key}
+    names = dict.fromkeys(["a b", "a-b", "a_b", "A b_", "a-B-", "é", "ü", "a_to_b", "shop_sg_vips"], "c")
+    names["a"] = "b_to_c"
+    for n, (name, destination) in enumerate(names.items()):
+        shop.table(f"shop_wh.source_{n}", "ID", [name])
+        source = {"table": f"shop_wh.source_{n}"}
+        shop.activation(name, source=source, destination=destination, holdout=0.5, list_name=f"file {n}")
+    shop.config["tables"] = {"shop_sg.vips": {"holdout": 0.5}}
+    shop.segment("shop_sg.vips", ["labelled"], "c")
+    shop.sync()
+    tables = tables_by_member(shop)
+    assert (len(set(tables.values())), tables["a b"]) == (11, "holdout_a_b_to_c")
+
+    del shop.config["activations"]["a b"]
+    shop.config["activations"] = dict(reversed(shop.config["activations"].items()))
+    shop.table("shop_wh.source_1", "ID", ["later"])
+    shop.sync()
+    assert tables_by_member(shop) == tables | {"later": tables["a-b"]}
+
+
+@pytest.mark.parametrize("destination", ["drop", "ads"])
+@pytest.mark.parametrize("by", ["ID", "email"])
+def test_an_id_that_is_an_email_is_not_plain_in_state_and_can_be_deleted(shop, destination, by):
+    rows = [(f"{name}@example.com", f"{name}@work.example") for name in NAMES[:20]]
+    shop.activation("mail", "ID,email", rows, destination=destination, holdout=0.5)
+    shop.sync(wait=True)
+    assert b"@example.com" not in state_bytes(shop)
+    shop.deletions(by, ["p0@example.com"])
+    shop.forget()
+    left = {row["ID"] for row in shop.rows(f"shop_wh.holdout_mail_to_{destination}")}
+    assert left == {sha(each) for each, _ in rows[1:]}
+
+
+@pytest.mark.parametrize("by", ["user_id", "phone"])
+def test_a_crm_id_that_is_a_phone_is_not_plain_in_state_and_can_be_deleted(shop, by):
+    phones = [f"+1202555{n:04}" for n in range(100, 120)]
+    export(shop, "user_id", phones, holdout=0.5, output={"hash": False})
+    assert b"+1202555" not in state_bytes(shop)
+    gone, *sent = column(shop, "user_id")
+    shop.deletions(by, [gone])
+    shop.forget()
+    assert column(shop, "user_id") == sent
+    assert group(shop, "mail_to_drop", False, "hashed_phone") == set(map(sha, sent))
