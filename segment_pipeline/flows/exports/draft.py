@@ -87,7 +87,11 @@ class Draft:
         self.verdicts = index.judged(judge(workspace, candidates, policy))
         if self._people != named:
             by_name = index.as_candidates(source.name, named, has_consent=layout.has_consent)
-            self.verdicts = _combined(self.verdicts, index.judged(judge(workspace, by_name, policy)))
+            named_verdicts = index.judged(judge(workspace, by_name, policy))
+            # What a deletion learns is erased everywhere for good, so it must not rest on a guess.
+            self.verdicts = replace(self.verdicts, deleted=named_verdicts.deleted)
+            if settings.holdout:
+                self.verdicts = _with_holdout_of(self.verdicts, named_verdicts)
         self.members = members_by_account(workspace, candidates, self.verdicts, policy)[_NO_ACCOUNT]
 
     def warnings(self) -> list[Problem]:
@@ -143,7 +147,10 @@ class Draft:
             workspace, file_format, schema, self._batches(rows, stays, emptied), self.output.strings
         )
         self._dropped |= self._by_name.dropped | self._by_value.dropped
-        return file, workspace.write("index", index.concealed_index(screened.index, self._salt))[0]
+        stored = f"FROM {screened.index}"
+        if any(origin.kind == Kind.CRM_ID for origin in self._layout.origins):
+            stored = index.concealed_index(screened.index, self._salt)
+        return file, workspace.write("index", stored)[0]
 
     def _batches(
         self, rows: Rows, stays: arrays.Mask, emptied: dict[str, arrays.Mask]
@@ -175,18 +182,14 @@ def _columns_to_search(names: list[str], layout: Layout, output: OutputMap) -> l
     return [name for name in names if output.named((name,)) or name == layout.id or owner_of(name) == "own"]
 
 
-def _combined(by_value: Verdicts, by_name: Verdicts) -> Verdicts:
-    """The verdicts with contacts found by value, except in two matters that a guess must not decide.
-
-    Only named columns choose the control group, which must be the same as on a list. And only they teach a
-    deletion more identifiers, which are then erased everywhere for good.
-    """
+def _with_holdout_of(by_value: Verdicts, by_name: Verdicts) -> Verdicts:
+    """Only named columns choose the control group, because it must be the same people as on a list."""
     is_eligible = "coalesce({}, 'holdout') = 'holdout'"
     reason = f"""CASE WHEN {is_eligible.format("reason")} AND {is_eligible.format("named_reason")}
         THEN named_reason ELSE reason END"""
     relation = f"""(SELECT * EXCLUDE (named_reason) REPLACE ({reason} AS reason) FROM {by_value.relation}
         JOIN (SELECT row, reason AS named_reason FROM {by_name.relation}) USING (row))"""
-    return replace(by_value, relation=relation, deleted=by_name.deleted)
+    return replace(by_value, relation=relation)
 
 
 def _without(column: pa.Array, marked: arrays.Mask) -> pa.Array:

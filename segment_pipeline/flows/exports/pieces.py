@@ -21,7 +21,7 @@ _PHONE = rf"\+{_GAP}{{0,2}}[1-9](?:{_GAP}{{0,3}}\d){{6,20}}"
 _IMAGE = r"(?i).*@\d(?:\.\d)?x\.(?:png|jpe?g|gif|svg|webp)"
 _DECIMAL = r"\+\d{1,3}\.\d+"
 _NAME = r"\"?\p{Lu}[\pL.'-]*(?:,? \p{Lu}[\pL.'-]*){0,3}\"? ?"
-_WRAPPED = rf"^(?:(?:{_NAME})?<({_EMAIL})>|(?:'|mailto:|tel:)({_EMAIL}|{_PHONE}))$"
+_WRAPPED = rf"^(?:(?:{_NAME})?<({_EMAIL})>|(?:'|mailto:|tel:|\()({_EMAIL}|{_PHONE}))$"
 _LOOKALIKES = {
     Kind.EMAIL: r"[^@]+@[^@]*|[0-9a-fA-F]{64}",
     Kind.PHONE: rf"'?\+?(?:{_GAP}*\d){{7,}}{_GAP}*",
@@ -81,8 +81,8 @@ def cut(values: Texts, lookalikes: Collection[Kind] = ()) -> Pieces:
 
 
 def _unwrapped(values: Texts) -> Texts:
-    """Without the name round an address, a link's prefix, or a spreadsheet's apostrophe."""
-    may_be_wrapped = matches(values, r"(?s).*>|'.*|mailto:.*|tel:.*")
+    """Without a name round an address, a link's prefix, a spreadsheet's apostrophe or an opening bracket."""
+    may_be_wrapped = matches(values, r"(?s).*>|(?:'|mailto:|tel:|\(\+).*")
     return arrays.patched(
         values, may_be_wrapped, lambda found: pc.replace_substring_regex(found, _WRAPPED, r"\1\2")
     )

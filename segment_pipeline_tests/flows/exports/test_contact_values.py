@@ -18,10 +18,12 @@ def test_the_column_is_hashed_and_the_deleted_person_is_left_out(deleting, name)
 
 def test_a_column_may_mix_emails_and_phones(deleting, file_format):
     rows = [("1", "+49 (0)151/1234-5678"), ("2", BO), ("3", "'+1 202 555 0143"), ("4", f"Cy Lee <{CY}>")]
+    rows.append(("5", "(+49) 151 12345679"))
     assert deleting(("phone", [PHONE]), "ID,contact", rows) == [
         {"ID": "2", "contact": sha(BO)},
         {"ID": "3", "contact": sha(OTHER_PHONE)},
         {"ID": "4", "contact": sha(CY)},
+        {"ID": "5", "contact": sha("+4915112345679")},
     ]
 
 
