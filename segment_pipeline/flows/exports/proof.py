@@ -50,7 +50,7 @@ def holdout_target(table: str, holdout: Holdout) -> Target:
 
 
 def published_target(name: str) -> Target:
-    return Target(platform="profiles", list_id=name, list_name=split_name(name)[1], table_name=name)
+    return Target(platform="profiles", list_id=name, list_name=name, table_name=name)
 
 
 def note_held(session: Session, target: Target, content: str, index: str) -> None:

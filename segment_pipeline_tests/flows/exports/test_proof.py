@@ -45,10 +45,10 @@ def test_each_deletion_has_a_row_for_each_file_and_table(shop, command):
     assert proof(shop) == {
         (f"r{sent}", "mail"): "confirmed",
         (f"r{sent}", HOLDOUT): "confirmed",
-        (f"r{sent}", "vips"): "not_held",
+        (f"r{sent}", "shop_sg.vips"): "not_held",
         (f"r{held}", "mail"): "not_held",
         (f"r{held}", HOLDOUT): "confirmed",
-        (f"r{held}", "vips"): "confirmed",
+        (f"r{held}", "shop_sg.vips"): "confirmed",
     }
 
 
@@ -168,9 +168,9 @@ def test_a_damaged_published_table_stops_nothing_else(shop):
         ("suppression", ["not_erased"])
     ]
     assert (shop.listed("ads"), column(shop, "ID")) == (emails("2"), ["2"])
-    assert (proof(shop)["r1", "broken"], proof(shop)["r1", "vips"]) == ("failed", "confirmed")
+    assert (proof(shop)["r1", "shop_sg.broken"], proof(shop)["r1", "shop_sg.vips"]) == ("failed", "confirmed")
     assert all(result.status == "success" for result in publish(shop, "broken", ["1", "2"]))
-    assert proof(shop)["r1", "broken"] == "confirmed"
+    assert proof(shop)["r1", "shop_sg.broken"] == "confirmed"
 
 
 @pytest.mark.parametrize("document", ["profiles/catalog.json", "erasures/log.json"])
