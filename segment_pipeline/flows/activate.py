@@ -38,7 +38,7 @@ class Activator:
             if session.project.config.destinations[activation.destination].type == "files":
                 from segment_pipeline.flows.exports import export
 
-                yield self.recorded(export(session, activation, source))
+                yield self.recorded(export(session, activation, source, allow_shrink=self.allow_shrink))
             elif activation.settings.upload_mode == "taxonomy":
                 from segment_pipeline.flows.yahoo_taxonomy import deliver_taxonomy
 

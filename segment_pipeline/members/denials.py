@@ -17,7 +17,7 @@ from segment_pipeline.model.identifier_sql import is_kind, is_source_id
 from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.storage.data_files import needed_file
 from segment_pipeline.storage.store import Store
-from segment_pipeline.storage.workspace import Workspace, parquet
+from segment_pipeline.storage.workspace import Workspace, checksum, parquet
 
 _NO_ONE = """(SELECT NULL::BLOB person, NULL::BLOB hint, NULL::BLOB keyed, false direct, false withheld
     WHERE false)"""
@@ -125,7 +125,7 @@ class Denials:
         path, count = self._workspace.write("denials", query)
         record, folder = self.record, f"{FOLDER}{self._name}/"
         record.withheld, mix = self._workspace.rows(
-            f"SELECT count(*) FILTER (withheld), bit_xor(hash(person, keyed, withheld)) FROM {parquet(path)}"
+            f"SELECT count(*) FILTER (withheld), {checksum('person, keyed, withheld')} FROM {parquet(path)}"
         )[0]
         if (version := f"{mix or 0:x}") != record.version:
             record.version, record.file = version, f"{folder}{uuid.uuid4().hex}.parquet" if count else None

@@ -29,7 +29,7 @@ from segment_pipeline.model.identifiers import Kind, MemberRules
 from segment_pipeline.model.problem import Problem, ProblemError
 from segment_pipeline.storage.data_files import needed_file
 from segment_pipeline.storage.store import Store
-from segment_pipeline.storage.workspace import parquet
+from segment_pipeline.storage.workspace import checksum, parquet
 
 
 class Suppressions:
@@ -207,8 +207,7 @@ class Suppressions:
 
         def summary(condition: str) -> tuple[int, str]:
             count, mix = self._workspace.rows(
-                f"""SELECT count(DISTINCT request),
-                    bit_xor(DISTINCT hash(request, why, keyed, direct, erases))
+                f"""SELECT count(DISTINCT request), {checksum("request, why, keyed, direct, erases")}
                 FROM {self._blocks} WHERE {BLOCKS} AND {condition}"""
             )[0]
             return count, f"{mix or 0:x}"

@@ -117,26 +117,32 @@ class Unblocking:
             WHERE keyed NOT IN ({theirs}) AND NOT (has_id AND needs_no_id)
         )"""
         of_request = "OVER (PARTITION BY request)"
-        is_own_email = f"{_IS_EMAIL} AND origin = {VALUE} AND state <> {SHARED}"
+        own_email = f"{_IS_EMAIL} AND origin = {VALUE} AND state <> {SHARED}"
+        has_left = f"keyed IN (SELECT keyed FROM {self._theirs} ANTI JOIN {self._people} USING (who))"
         return f"""
             WITH marked AS (
                 SELECT *, why = {DELETION} AND coalesce(keyed IN ({theirs}), false) is_theirs FROM {entries}
             ),
-            described AS (
+            of_requests AS (
                 SELECT *,
                     bool_or(is_theirs AND {IS_OWN} AND {IS_PERSONAL} AND {BLOCKS}) {of_request} is_their_row,
                     bool_or(NOT is_theirs AND {IS_PERSONAL} AND {BLOCKS}) {of_request} covers_more,
-                    -- With one subject, what else it covers is their earlier emails and phones.
-                    row IS NULL AND bool_or(is_theirs AND direct) {of_request}
-                        AND count(DISTINCT keyed) FILTER ({IS_ID} AND erases) {of_request} <= 1
-                        AND coalesce(bool_or(is_theirs) FILTER ({is_own_email}) {of_request}, true)
-                        AS was_only_theirs,
+                    bool_or(is_theirs AND direct) {of_request} names_them,
+                    count(DISTINCT keyed) FILTER ({IS_ID} AND erases) {of_request} subjects,
+                    coalesce(bool_or(is_theirs) FILTER ({own_email}) {of_request}, true)
+                        OR bool_or(is_theirs AND {has_left}) {of_request} email_may_be_theirs
+                FROM marked
+            ),
+            described AS (
+                SELECT *,
+                    -- With one subject, whatever else a deletion covers is their earlier emails and phones.
+                    row IS NULL AND names_them AND subjects <= 1 AND email_may_be_theirs was_only_theirs,
                     NOT {IS_ID} AND (
                         keyed IN ({of_others})
                         OR ({IS_OWN} AND row IS NOT NULL)
                         OR ({IS_OWN} AND NOT {IS_PERSONAL} AND covers_more AND NOT is_their_row)
                     ) is_shared
-                FROM marked
+                FROM of_requests
             )
             SELECT {selected(direct="direct AND NOT is_theirs", erases="erases OR is_theirs")} FROM described
             WHERE NOT was_only_theirs AND (NOT is_theirs OR is_shared)"""

@@ -44,6 +44,12 @@ def parquet(path: Path, options: str = "") -> str:
     return f"(FROM read_parquet({text(path)}, hive_partitioning = false{', ' if options else ''}{options}))"
 
 
+def checksum(columns: str) -> str:
+    """A SQL aggregate that changes when the distinct values of some columns do, whatever the rows' order."""
+    # Hashed twice, or the same change to the last column of two rows would cancel out.
+    return f"bit_xor(DISTINCT hash(hash({columns})))"
+
+
 def union(queries: Sequence[str]) -> str:
     """The queries' rows as one relation. A balanced tree, as a long chain would be too deep for DuckDB."""
     half = len(queries) // 2

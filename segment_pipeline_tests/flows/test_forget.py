@@ -24,7 +24,8 @@ def listed(shop):
 
 
 def proof(shop):
-    return sorted((row["list_name"], row["status"]) for row in shop.rows("shop_wh.suppression_result"))
+    rows = shop.rows("shop_wh.suppression_result")
+    return sorted((row["list_name"], row["status"]) for row in rows if row["platform"] != "profiles")
 
 
 def stored(shop):

@@ -76,7 +76,7 @@ def test_new_files_may_hold_any_identifiers_but_must_keep_their_consent(shop):
 
 def generation(shop, name, size=150):
     shop.activation("all", "email", [f"{name}{at}@example.com" for at in range(size)], mode="mirror")
-    return shop.deliver()
+    return shop.deliver(wait=True)
 
 
 def test_steady_list_is_held_when_its_members_would_be_replaced(shop):

@@ -89,6 +89,7 @@ def test_control_persons_phone_is_sent_for_no_one(shop, customers, mode):
 
 
 def test_control_persons_phone_is_not_sent_from_a_later_file(shop):
+    shop.config["warehouse"] = {"results_dataset": "shop_wh"}
     shop.activation("all", source={"files": "in/"}, holdout=0.3)
     for half in (0, 1):
         shop.file(f"in/{half}.csv", "ID,email,phone", couples(40)[half::2])

@@ -19,9 +19,14 @@ from segment_pipeline.flows.exports.ownership import with_own_contacts
 from segment_pipeline.flows.exports.search import Found, search
 from segment_pipeline.flows.exports.slots import NAMED_KINDS, find_slots, read_mentions
 from segment_pipeline.flows.exports.spool import COPIES, schema_of, spool
+from segment_pipeline.members.blocklist import HOLDOUT, entries
+from segment_pipeline.members.candidates import Candidates
+from segment_pipeline.members.columns import ReadColumn, read_columns
 from segment_pipeline.members.members import members_by_account
+from segment_pipeline.members.placeholders import on_many_rows, placeholders_query
 from segment_pipeline.members.reading import (
     HashedRows,
+    People,
     arrays,
     drop_counts,
     dropped_problems,
@@ -29,10 +34,12 @@ from segment_pipeline.members.reading import (
     read_people,
 )
 from segment_pipeline.members.reading.layout import Layout, find_contacts
+from segment_pipeline.members.source_reader import with_identity_placeholders
 from segment_pipeline.members.verdicts import Verdicts, judge
 from segment_pipeline.model.arrow import from_numpy
 from segment_pipeline.model.column_owners import owner_of
 from segment_pipeline.model.identifiers import EVERY_KIND, Kind
+from segment_pipeline.model.member_columns import squashed
 from segment_pipeline.model.problem import Problem, ProblemError
 from segment_pipeline.model.settings import Output
 from segment_pipeline.storage.state import load_state
@@ -82,17 +89,32 @@ class Draft:
         self._mentions = read_mentions(workspace, self._rows, layout.countries, reading, sources)
         self._people = with_own_contacts(session, named, self._mentions, sources)
 
-        policy = session.supply.policy(settings, EVERY_KIND, (_NO_ACCOUNT,))
-        candidates = index.as_candidates(source.name, self._people, has_consent=layout.has_consent)
-        self.verdicts = index.judged(judge(workspace, candidates, policy))
-        if self._people != named:
-            by_name = index.as_candidates(source.name, named, has_consent=layout.has_consent)
+        supply = session.supply
+        # Requests are settled by the named columns alone, since those found by value are a guess.
+        own = Candidates(
+            source.name,
+            named,
+            has_own_consent=layout.has_consent,
+            placeholders=_placeholders(session, people),
+        )
+        supply.resolve_requests(own)
+        policy = supply.policy(settings, EVERY_KIND, (_NO_ACCOUNT,))
+        policy, mass_lift = supply.with_withheld_denials(policy, own, source, activation)
+        candidates = index.as_candidates(source.name, self._people, own)
+        if self._people == named:
+            self.verdicts = index.judged(judge(workspace, candidates, policy))
+        else:
+            self.verdicts = index.judged(judge(workspace, candidates, replace(policy, holdout=0)))
+            by_name = index.as_candidates(source.name, named, own)
             named_verdicts = index.judged(judge(workspace, by_name, policy))
             # What a deletion learns is erased everywhere for good, so it must not rest on a guess.
             self.verdicts = replace(self.verdicts, deleted=named_verdicts.deleted)
             if settings.holdout:
-                self.verdicts = _with_holdout_of(self.verdicts, named_verdicts)
-        self.members = members_by_account(workspace, candidates, self.verdicts, policy)[_NO_ACCOUNT]
+                self.verdicts = _with_holdout_of(self.verdicts, named_verdicts, self._people)
+        members = members_by_account(workspace, candidates, self.verdicts, policy)[_NO_ACCOUNT]
+        columns = read_columns("source", source.name, layout.meanings, people.filled, people.rows)
+        of_parts = tuple(_of_part(columns, rows) for rows in source.parts.values())
+        self.members = replace(members, columns=columns, columns_of_parts=of_parts, mass_lift=mass_lift)
 
     def warnings(self) -> list[Problem]:
         return [*dropped_problems(self._dropped, self._rows.name), *self._by_value.notes()]
@@ -175,6 +197,20 @@ class Draft:
         return marked
 
 
+def _placeholders(session: Session, people: People) -> str | None:
+    if not people.layout.origins:
+        return None
+    workspace, rows = session.workspace, people.relation
+    path, count = workspace.write("placeholders", placeholders_query(rows, on_many_rows(workspace, rows)))
+    return with_identity_placeholders(session.supply.identities, parquet(path) if count else None)
+
+
+def _of_part(columns: tuple[ReadColumn, ...], rows: Rows) -> tuple[ReadColumn, ...]:
+    """Those of a source's columns that one of its files has."""
+    present = {squashed(name) for name in rows.schema.names}
+    return tuple(column for column in columns if squashed(column.name) in present)
+
+
 def _columns_to_search(names: list[str], layout: Layout, output: OutputMap) -> list[str]:
     """The file's columns, and any other that may be needed to tell whose row it is."""
     if not (layout.id or layout.origins):
@@ -182,14 +218,18 @@ def _columns_to_search(names: list[str], layout: Layout, output: OutputMap) -> l
     return [name for name in names if output.named((name,)) or name == layout.id or owner_of(name) == "own"]
 
 
-def _with_holdout_of(by_value: Verdicts, by_name: Verdicts) -> Verdicts:
+def _with_holdout_of(by_value: Verdicts, by_name: Verdicts, people: str) -> Verdicts:
     """Only named columns choose the control group, because it must be the same people as on a list."""
-    is_eligible = "coalesce({}, 'holdout') = 'holdout'"
+    is_eligible = "coalesce({}, 'holdout') IN ('holdout', 'shares_holdout')"
     reason = f"""CASE WHEN {is_eligible.format("reason")} AND {is_eligible.format("named_reason")}
         THEN named_reason ELSE reason END"""
     relation = f"""(SELECT * EXCLUDE (named_reason) REPLACE ({reason} AS reason) FROM {by_value.relation}
         JOIN (SELECT row, reason AS named_reason FROM {by_name.relation}) USING (row))"""
-    return replace(by_value, relation=relation)
+    control = f"""(SELECT unnest(ids || aliases) id FROM {people}
+        SEMI JOIN (FROM {by_name.relation} WHERE reason = 'holdout') USING (row))"""
+    return replace(
+        by_value, relation=relation, blocklist=by_value.blocklist.including(entries(control, HOLDOUT))
+    )
 
 
 def _without(column: pa.Array, marked: arrays.Mask) -> pa.Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from segment_pipeline.config.destinations import FilesDestination
+from segment_pipeline.delivery import holds
 from segment_pipeline.flows.exports.erasing import note_replacing
 from segment_pipeline.flows.exports.holdout import save_holdout
 from segment_pipeline.flows.exports.places import check_free, place_of
@@ -20,9 +21,13 @@ if TYPE_CHECKING:
     from segment_pipeline.project import Project
 
 
-def export(session: Session, activation: Activation, source: OpenSource) -> Result:
+def export(
+    session: Session, activation: Activation, source: OpenSource, *, allow_shrink: bool = False
+) -> Result:
     from segment_pipeline.flows.exports.draft import Draft
 
+    if allow_shrink:
+        session.supply.accept_consent_columns()
     project, suppressions = session.project, session.suppressions()
     destination = project.config.destinations[activation.destination]
     assert isinstance(destination, FilesDestination)
@@ -47,9 +52,15 @@ def export(session: Session, activation: Activation, source: OpenSource) -> Resu
     members, folder = draft.members, project.open_store(place.folder)
     result.list_id = f"{folder.location}/{place.name}"
     result.rows, result.members, result.skipped = members.rows, members.count, members.skipped
-    result.added = members.count
-    if result.report(*members.problems).status == "fail" or project.is_dry_run:
+    before = [] if allow_shrink else register.contents.columns_read.get(activation.name, [])
+    if gone := holds.lost_columns(before, members, once=source.once) + session.supply.gone_consent_columns:
+        result.confirmed = False
+        holds.hold(result, holds.column_hold(activation, gone, is_export=True))
         return result.report(*draft.warnings())
+    result.added = members.count
+    lifts = filter(None, [members.mass_lift])
+    if result.report(*members.problems).status == "fail" or project.is_dry_run:
+        return result.report(*draft.warnings(), *lifts)
 
     if draft.verdicts.deleted:
         suppressions.learn(draft.verdicts.deleted)
@@ -69,13 +80,15 @@ def export(session: Session, activation: Activation, source: OpenSource) -> Resu
     with editing(project.store) as register:
         check_free(project, register, activation, place)
         note_replacing(session, register, place)
+        if members.rows:
+            register.contents.columns_read[activation.name] = list(members.columns)
         register.publish(folder, exported, file, index)
         if source.once:
             register.contents.parts_read[activation.name] = list(source.parts)
             register.save()
     if activation.settings.holdout:
         result.report(*try_writing(lambda: save_holdout(session, activation, members.compared)))
-    return result.report(*draft.warnings())
+    return result.report(*draft.warnings(), *lifts)
 
 
 def has_exports(project: Project) -> bool:

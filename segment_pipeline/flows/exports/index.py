@@ -27,13 +27,15 @@ class Screened:
     """`row, slot` for each slot of those rows that holds a blocked identifier."""
 
 
-def as_candidates(name: str, people: str, *, has_consent: bool = False) -> Candidates:
-    """From a relation of `row, id, ids, aliases, consent, copies`."""
+def as_candidates(name: str, people: str, source: Candidates | None = None) -> Candidates:
+    """From a relation of `row, id, ids, aliases, consent, copies`, with what is known of its `source`."""
     stand_in = f"{_SHOWN_ID} || ids[-1][2:13]"
     ids = f"CASE WHEN {is_source_id('ids[-1]')} THEN list_prepend({stand_in}, ids) ELSE ids END"
     relation = f"""(SELECT row, id, {ids} ids, NULL::UUID AS key, aliases, consent, NULL::VARCHAR account,
         NULL::VARCHAR attributes, copies, true own, true AS found FROM {people})"""
-    return Candidates(name, relation, has_consent=has_consent)
+    if source is None:
+        return Candidates(name, relation)
+    return Candidates(name, relation, has_consent=source.has_own_consent, placeholders=source.placeholders)
 
 
 def judged(verdicts: Verdicts) -> Verdicts:

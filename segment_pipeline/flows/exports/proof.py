@@ -113,7 +113,7 @@ def _note(session: Session, target: Target, content: str, identifiers: str) -> N
 def _requests_naming(deletions: Blocklist, identifiers: str) -> str:
     """For a query of `id`, a query of each `request` that blocks one of them."""
     hits = deletions.hits(f"SELECT 0 AS n, id FROM ({identifiers})")
-    return f"SELECT DISTINCT request FROM ({hits})"
+    return f"SELECT DISTINCT request FROM ({deletions.requests_of(f'SELECT DISTINCT id FROM ({hits})')})"
 
 
 @contextmanager

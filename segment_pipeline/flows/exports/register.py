@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from segment_pipeline.members.columns import ReadColumn
 from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.problem import ProblemError
 from segment_pipeline.storage.documents import Versioned, VitalDocument
@@ -73,6 +74,8 @@ class Contents(Versioned):
     """By table."""
     parts_read: dict[str, list[str]] = Field(default_factory=dict)
     """By activation, for `read: new`."""
+    columns_read: dict[str, list[ReadColumn]] = Field(default_factory=dict)
+    """By activation, those that its last good run read."""
 
 
 class Register:

@@ -30,7 +30,9 @@ def build(connection: Connection, name: str, sql: str) -> None:
     jobs.plan(connection, sql, f"the query for {name}")
     _ensure_dataset(connection, name)
     # Unlike CREATE OR REPLACE, this keeps the table itself, with labels set before or during the job.
-    options = {"destination": connection.reference(name), "write_disposition": "WRITE_TRUNCATE"}
+    # Replacing the columns too would drop their policy tags, and open them to every reader of the table.
+    disposition = "WRITE_TRUNCATE_DATA" if _has_policy_tags(connection, name) else "WRITE_TRUNCATE"
+    options = {"destination": connection.reference(name), "write_disposition": disposition}
     jobs.run_query(connection, sql, f"build {name}", **options)
 
 
@@ -41,6 +43,20 @@ def upsert(connection: Connection, name: str, rows: pa.Table, key: Sequence[str]
         source = connection.table(draft)
         target = _with_columns(connection, name, source.schema)
         jobs.run_query(connection, _merge(target, source, key), f"write {name}")
+
+
+def _has_policy_tags(connection: Connection, name: str) -> bool:
+    def any_in(fields: Sequence[bigquery.SchemaField]) -> bool:
+        return any(
+            (field.policy_tags and field.policy_tags.names) or any_in(field.fields) for field in fields
+        )
+
+    try:
+        return any_in(connection.table(name).schema)
+    except ProblemError as error:
+        if error.has("table_not_found"):
+            return False
+        raise
 
 
 def _merge(target: bigquery.Table, source: bigquery.Table, key: Sequence[str]) -> str:

@@ -64,7 +64,8 @@ def test_another_machine_sends_only_changes_and_forgets(shop, tmp_path):
     assert shop.listed("vips") == emails("ben")
     assert [row["destination"] for row in shop.rows("shop_wh.da_reference")] == ["ads"]
     assert [row["confirmed"] for row in shop.rows("shop_wh.syndicate_destination_result")] == [True] * 3
-    assert [row["status"] for row in shop.rows("shop_wh.suppression_result")] == ["confirmed"]
+    proof = {row["platform"]: row["status"] for row in shop.rows("shop_wh.suppression_result")}
+    assert proof == {"google_ads": "confirmed", "profiles": "not_held"}
 
 
 def test_prefix_that_gains_a_file_is_read_one_file_at_a_time(shop):

@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import pyarrow as pa
 import pytest
@@ -92,3 +93,15 @@ def test_account_that_may_not_run_jobs_is_told_the_role(bigquery):
     bigquery.rest.fail("POST /jobs", 403, "accessDenied")
     with pytest.raises(ProblemError, match=rf"roles/bigquery.jobUser on the project {bigquery.name}"):
         upsert(bigquery)
+
+
+@pytest.mark.parametrize(("tags", "disposition"), [([], "WRITE_TRUNCATE"), (["pii"], "WRITE_TRUNCATE_DATA")])
+def test_building_a_table_again_keeps_its_policy_tags(bigquery, tags, disposition):
+    bigquery.warehouse().build("acme_sg.vips", "SELECT 'c1' AS ID")
+    fields = [{"name": "ID", "type": "STRING", "policyTags": {"names": tags}}]
+    bigquery.rest.edit("GET /tables/vips", lambda table: table | {"schema": {"fields": fields}})
+    # The emulator does not know the second disposition, so only the request can be looked at.
+    with suppress(ProblemError):
+        bigquery.warehouse().build("acme_sg.vips", "SELECT 'c2' AS ID")
+    job = json.loads(bigquery.rest.seen("POST /jobs")[-1].body)
+    assert job["configuration"]["query"]["writeDisposition"] == disposition
