@@ -3,11 +3,23 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from segment_pipeline.model.problem import TransientError
 
 _stopping = threading.Event()
+_MOST_SKEW = timedelta(minutes=10)
+"""Machines that share a state may disagree on the time by this much."""
+
+
+def is_in_future(moment: datetime, now: datetime) -> bool:
+    """Whether a time at which something happened shows that a clock was wrong, then or now."""
+    return moment > latest_believable(now)
+
+
+def latest_believable(now: datetime) -> datetime:
+    """The last time that is not `is_in_future`."""
+    return now + _MOST_SKEW
 
 
 class Clock:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from segment_pipeline.model.identifiers import ConsentCode, MemberRules
 from segment_pipeline.model.problem import Problem
@@ -67,6 +67,14 @@ class ListSpec(BaseModel, frozen=True):
     name: str
     settings: ListSettings
 
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _known_settings(cls, settings: Any) -> Any:
+        """A manifest may hold a newer release's settings, and deletions must still reach its list."""
+        if not isinstance(settings, dict):
+            return settings
+        return {key: value for key, value in settings.items() if key in ListSettings.model_fields}
+
 
 @dataclass(frozen=True)
 class RemoteList:
@@ -122,7 +130,7 @@ class Outcome:
 
     @property
     def good(self) -> bool:
-        """Nothing is gained by sending the request's members again."""
+        """Whether nothing is gained by adding the request's members again. A removal needs `success`."""
         partial = self.state == "partial" and bool(self.reasons)
         return self.state == "success" or (partial and all(reason.permanent for reason in self.reasons))
 

@@ -107,6 +107,12 @@ class ListSettings(Strict, validate_by_name=True):
     def keeps_opt_outs(self) -> bool:
         return self.purpose == "exclusion" and self.opt_outs == "keep"
 
+    def list_choice(self, platform: str) -> tuple[str, str, str]:
+        """The settings that, beside its name, choose a list in an account. Only Yahoo has any."""
+        if platform != "yahoo":
+            return "audience", "", ""
+        return self.upload_mode, self.urn_type or "", self.target_segment_id or ""
+
     def conflicts(self) -> list[str]:
         """What is wrong with these settings once every layer of them is merged."""
         found = []

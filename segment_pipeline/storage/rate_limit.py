@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from segment_pipeline.model.clock import Clock
+from segment_pipeline.model.clock import Clock, latest_believable
 from segment_pipeline.model.platform import LONGEST_WAIT_SECONDS, Quota
 from segment_pipeline.model.problem import TransientError
-from segment_pipeline.storage.documents import Document, Versioned, slug
+from segment_pipeline.storage.documents import ScratchDocument, Versioned, slug
 from segment_pipeline.storage.store import Store
 
 _PERMIT_SECONDS = 2
@@ -51,14 +51,17 @@ class RateLimit:
 
     def _reserve(self, quota: Quota, held: _Reservation) -> float:
         """Take permits, or say how long it is until there are any."""
-        document = Document(self._store, f"quotas/{slug(self._scope, quota.name)}.json", _Window)
-        now = self._clock.now().timestamp()
+        document = ScratchDocument(self._store, f"quotas/{slug(self._scope, quota.name)}.json", _Window)
+        moment = self._clock.now()
+        now, latest = moment.timestamp(), latest_believable(moment).timestamp()
         # A few seconds' worth at most, so that what goes unused costs other processes little.
         most = max(1, int(quota.calls * _PERMIT_SECONDS / quota.seconds))
         wanted = min(most, 2 * held.size) if held.size and now <= held.until else 1
 
         def take(window: _Window | None) -> _Window:
             permits = [each for each in (window or _Window()).permits if each[0] + quota.seconds > now]
+            # Calls that a wrong clock dated in the future were made by now at the latest.
+            permits = [(now + _PERMIT_SECONDS if at > latest else at, count) for at, count in permits]
             held.size = max(0, min(wanted, quota.calls - sum(count for _, count in permits)))
             if held.size:
                 permits.append((now + _PERMIT_SECONDS, held.size))

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from segment_pipeline.model.problem import problems_of
+from segment_pipeline.storage.documents import FORMAT
 from segment_pipeline_tests.projects import emails
 
 TABLE = "shop_sg.vips"
@@ -77,7 +78,7 @@ def test_a_list_whose_folder_has_gone_can_be_taken_over_as_the_error_says(shop):
 @pytest.mark.parametrize("pattern", [each for each in VITAL if each.endswith(".json")])
 def test_a_newer_format_is_left_as_it_is(shop, pattern):
     (path,) = (shop.folder / ".state").glob(pattern)
-    path.write_text(newer := json.dumps({"format": 2, "unknown": "to this release"}))
+    path.write_text(newer := json.dumps({"format": FORMAT + 1, "unknown": "to this release"}))
     assert errors_of(shop.sync) == {"newer_state"}
     assert (path.read_text(), shop.listed("vips")) == (newer, emails("ada", "ben"))
 
