@@ -18,7 +18,7 @@ from segment_pipeline.model import labels as label
 from segment_pipeline.model.labels import Labels
 from segment_pipeline.model.problem import ProblemError, TransientError, problems_of
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import Document, Versioned
+from segment_pipeline.storage.documents import Document, ScratchDocument, Versioned
 
 LOAD_SECONDS = 20
 """How long loading waits for the state, and then for the warehouse."""
@@ -75,7 +75,7 @@ class Outline:
 
 
 def listing_document(project: Project) -> Document[Listing]:
-    return Document(project.store, "dagster/listing.json", Listing)
+    return ScratchDocument(project.store, "dagster/listing.json", Listing)
 
 
 def first_listing(project: Project) -> Listing:

@@ -8,7 +8,7 @@ import dagster as dg
 from segment_pipeline.defs.checks import PLATFORM, evaluate
 from segment_pipeline.defs.graph import Graph
 from segment_pipeline.defs.metadata import Metadata, answer_metadata, result_metadata
-from segment_pipeline.flows.records import record_document
+from segment_pipeline.flows.records import readable_record
 from segment_pipeline.model.result import Result
 from segment_pipeline.storage.store import Store
 
@@ -53,7 +53,7 @@ def answer_reports(graph: Graph, store: Store, results: Iterable[Result]) -> Ite
     """A platform's later verdicts, which materialize nothing."""
     for key, own in _by_asset(graph, results).items():
         # Good news of one account, or of an older run, must not hide that the latest run failed.
-        record = record_document(store, own[0].name).load()
+        record = readable_record(store, own[0].name)
         latest = _by_asset(graph, record.results if record else []).get(key, [])
         verdicts = [*(each for each in own if each.status == "fail" or not latest), *latest]
         specs = [spec for spec in _checks(graph, key) if spec.name == PLATFORM]

@@ -83,7 +83,7 @@ class Attempts(BaseModel):
         for name, reason in due.items():
             last = self.made.get(name)
             wait = min(retry_seconds[0] << min(last.count - 1, 20), retry_seconds[1]) if last else 0
-            if name not in busy and (last is None or now >= last.at + wait):
+            if name not in busy and (last is None or not last.at <= now < last.at + wait):
                 self.made[name] = _Attempt(reason=reason, at=now, count=last.count + 1 if last else 1)
                 taken.append(name)
         return taken

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from segment_pipeline.delivery import guards
 from segment_pipeline.delivery.feeding import Feeding, read_members, show_members
 from segment_pipeline.delivery.finding import ListFinder
-from segment_pipeline.delivery.manifest import Manifest
+from segment_pipeline.delivery.manifest import Feed, Manifest
+from segment_pipeline.delivery.mending import is_damaged, mend
 from segment_pipeline.delivery.order import Order
 from segment_pipeline.delivery.settle import settle
 from segment_pipeline.delivery.tracked import Tools, TrackedList, tracking
@@ -52,17 +53,23 @@ def _deliver(tools: Tools, supply: Supply, platform: Platform, order: Order, del
         guards.check_settings(finder.spec.settings, finder.life_span_days(None))
         remote = finder.create()
         finder.spec = order.spec
-    finder.check(remote, replace=order.replace)
+    key = finder.key(remote)
+    needs_mending = order.replace and is_damaged(tools, key)
+    finder.check(remote, replace=order.replace, is_damaged=needs_mending)
     guards.check_settings(order.settings, finder.life_span_days(remote))
 
-    delivered.key = finder.key(remote)
     result.list_id = None if finder.created and tools.dry_run else remote.list_id
     made_here = finder.is_own(remote) and (finder.created or not order.replace)
+    activation = order.activation
+    feed = Feed(name=activation.name, destination=activation.destination, mode=order.settings.mode)
     new = Manifest(
-        key=delivered.key, destination=order.activation.destination, spec=order.spec, made_here=made_here
+        key=key, destination=activation.destination, spec=order.spec, made_here=made_here, feeds=[feed]
     )
-    with tracking(tools, delivered.key, new=new) as tracked:
+    if needs_mending:
+        result.report(*mend(tools, new, will_clear=platform.traits.can_clear))
+    with tracking(tools, key, new=new) as tracked:
         assert tracked
+        delivered.key = key
         # The wait for the lease may have been long.
         supply.refresh()
         _update(tracked, order, remote, rules, finder)
@@ -71,7 +78,7 @@ def _deliver(tools: Tools, supply: Supply, platform: Platform, order: Order, del
             tracked,
             supply,
             platform,
-            replace(order, replace=order.replace and not finder.created),
+            replace(order, replace=order.replace and platform.traits.can_clear and not finder.created),
             rules,
             result,
         )

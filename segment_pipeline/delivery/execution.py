@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from segment_pipeline.delivery import proof
+from segment_pipeline.delivery import owed, proof
 from segment_pipeline.delivery.answers import INTERRUPTED, confirm
 from segment_pipeline.delivery.manifest import Delivery, OpenBatch, Planned, new_delivery_id
 from segment_pipeline.delivery.plan import Plan, Step
@@ -47,6 +47,8 @@ class Execution:
             self.prove()
             tracked.save()
             self._send(self.platform, queue)
+        if has_removals or manifest.owed_removals:
+            owed.recount(tracked)
         if self.requests or has_removals:
             self.prove()
         self.finish(delivery)
@@ -110,7 +112,7 @@ class Execution:
         for batch in (batch for _, batches in queue for batch in batches):
             if batch.number not in sender.attempted:
                 batch.state, batch.deadline = "unsent", tracked.tools.clock.now()
-        if sender.reasons:
+        if sender.reasons or sender.removal_reasons:
             self._note_refusals(refusals, sender)
         if sender.error is None:
             return
@@ -137,10 +139,13 @@ class Execution:
                 rows = parquet(step.path, "file_row_number = true")
                 chosen = f"SELECT unnest(string_split('{','.join(map(str, positions))}', ','))::BIGINT"
                 query = f"SELECT * EXCLUDE (file_row_number) FROM {rows} WHERE file_row_number IN ({chosen})"
-                self._append(Step(step.op, *workspace.write("refused", query)), _ONE_BATCH, refused=True)
+                refused_step = Step(step.op, *workspace.write("refused", query))
                 tracked.manifest.has_repeats = True
-                result.removed -= len(positions) if step.op != "add" else 0
-                if step.op == "add" and not self._are_members(step):
+                if step.op != "add":
+                    self._note_refused_removals(refused_step, list(sender.removal_reasons))
+                    continue
+                self._append(refused_step, _ONE_BATCH, refused=True)
+                if not self._are_members(step):
                     result.repaired -= len(positions)
         of_added = min(refused, result.added)
         result.added, result.resent = result.added - of_added, result.resent - (refused - of_added)
@@ -156,6 +161,24 @@ class Execution:
                     + ("" if everyone else "They are sent again when they change."),
                 )
             )
+
+    def _note_refused_removals(self, step: Step, reasons: list[str]) -> None:
+        """They stay owed, but for leavers whom the platform had refused to add in the first place."""
+        tracked, rows = self.tracked, parquet(step.path)
+        self.result.removed -= step.rows
+        never_listed = f"""(SELECT key FROM {tracked.ledger.rows()} SEMI JOIN {rows} USING (key)
+            WHERE op = 'add' AND {step.op == "remove"} GROUP BY key HAVING arg_max(refused, batch))"""
+        done = Step(
+            step.op, *tracked.workspace.write("done", f"FROM {rows} SEMI JOIN {never_listed} USING (key)")
+        )
+        left = Step(
+            step.op, *tracked.workspace.write("owed", f"FROM {rows} ANTI JOIN {never_listed} USING (key)")
+        )
+        if done.rows:
+            self._append(done, _ONE_BATCH)
+        if left.rows:
+            self._append(left, _ONE_BATCH, refused=True)
+            self.result.report(owed.refused_problem(tracked.manifest, left.rows, reasons))
 
     def _count_only_accepted(self, queue: list[tuple[Step, list[OpenBatch]]]) -> None:
         result = self.result

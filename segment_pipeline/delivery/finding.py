@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
-from segment_pipeline.delivery.manifest import manifest_document, retired_name
+from segment_pipeline.delivery.manifest import list_folder, manifest_document, manifests, retired_name
 from segment_pipeline.delivery.retry import retrying
-from segment_pipeline.delivery.tracked import Tools, tracking
+from segment_pipeline.delivery.tracked import Tools, tracking, untrack
 from segment_pipeline.model.platform import ListKey, ListSpec, Platform, RemoteList
 from segment_pipeline.model.problem import Problem, ProblemError
-from segment_pipeline.storage.documents import Document, Versioned, slug
+from segment_pipeline.storage.documents import DAMAGED, ExpendableDocument, Versioned, slug
 from segment_pipeline.storage.state import load_state
 from segment_pipeline.storage.store import Store
 
@@ -45,11 +45,12 @@ class ListFinder:
 
     def find(self) -> RemoteList | None:
         name = self._document().load()
-        if name and manifest_document(self.tools.store, self._key(name.list_id)).load():
+        list_id = name.list_id if name else self._recover_list_id()
+        if list_id and self._is_tracked(list_id):
             try:
-                if remote := retrying(self.tools.clock, lambda: self.platform.find(self.spec, name.list_id)):
-                    return remote
-                self._mark_gone(name.list_id)
+                if remote := retrying(self.tools.clock, lambda: self.platform.find(self.spec, list_id)):
+                    return remote if name else self._remember(remote)
+                self._mark_gone(list_id)
             except ProblemError as error:
                 # The run that waited for it has failed for that, and this one asks for it again.
                 if not error.has("list_refused"):
@@ -74,7 +75,7 @@ class ListFinder:
             self._remember(remote)
         return remote
 
-    def check(self, remote: RemoteList, *, replace: bool) -> None:
+    def check(self, remote: RemoteList, *, replace: bool, is_damaged: bool) -> None:
         settings, name = self.spec.settings, f"The list {self.spec.name} in account {self.spec.account}"
         if remote.identifier_type not in (None, settings.identifier_type):
             raise ProblemError.of(
@@ -95,7 +96,7 @@ class ListFinder:
                 "Point `state:` at that state or choose another `list_name`. To take the list over and clear "
                 "the members that this project never sent, run `segment-pipeline sync NAME --replace`.",
             )
-        if replace and not self.platform.traits.can_clear:
+        if replace and not (self.platform.traits.can_clear or is_damaged):
             raise ProblemError.of(
                 "cannot_replace",
                 "`--replace` needs Google's Data Manager API, which alone can clear a list safely.",
@@ -122,15 +123,45 @@ class ListFinder:
 
     def is_own(self, remote: RemoteList) -> bool:
         """Whether this state made the list and has tracked it ever since."""
-        if self.tools.store.read(retired_name(self.key(remote))):
+        if self.tools.store.read(retired_name(list_folder(self.key(remote)))):
             return False
         return self.created or _mark(self.tools.store) in remote.description
 
+    def _recover_list_id(self) -> str | None:
+        """The list that the name led to, where the name's own document is damaged or absent."""
+        store, spec = self.tools.store, self.spec
+        if store.read(self._document().name):
+            choice = spec.settings.list_choice(self.platform_type)
+            for each in manifests(store):
+                is_here = each.key == self._key(each.key.list_id) and not each.gone
+                is_chosen = each.spec.settings.list_choice(self.platform_type) == choice
+                if is_here and is_chosen and each.spec.name == spec.name:
+                    return each.key.list_id
+        # Release 0.1.0 put Yahoo's settings in the document's name on every platform.
+        earlier = self._document_for(spec.settings.list_choice("yahoo")).load()
+        return earlier.list_id if earlier else None
+
+    def _is_tracked(self, list_id: str) -> bool:
+        try:
+            return manifest_document(self.tools.store, self._key(list_id)).load() is not None
+        except ProblemError as error:
+            # The damage is reported, or mended, once the list's lease is held.
+            if error.has(DAMAGED):
+                return True
+            raise
+
     def _mark_gone(self, list_id: str) -> None:
-        with tracking(self.tools, self._key(list_id)) as tracked:
-            if tracked and not tracked.manifest.gone:
-                tracked.manifest.gone = True
-                tracked.save()
+        try:
+            with tracking(self.tools, self._key(list_id)) as tracked:
+                if tracked and not tracked.manifest.gone:
+                    tracked.manifest.gone = True
+                    tracked.save()
+        except ProblemError as error:
+            if not error.has(DAMAGED):
+                raise
+            # The list holds no one any more, so there is nothing to mend.
+            with self.tools.store.lease(folder := list_folder(self._key(list_id))):
+                untrack(self.tools.store, folder)
         self.note = Problem(
             code="list_gone",
             severity="warning",
@@ -148,9 +179,9 @@ class ListFinder:
             platform=self.platform_type, endpoint=self.endpoint, account=self.spec.account, list_id=list_id
         )
 
-    def _document(self) -> Document[_Name]:
-        # On Yahoo these settings choose the list too.
-        settings = self.spec.settings
-        choice = (settings.upload_mode, settings.urn_type or "", settings.target_segment_id or "")
+    def _document(self) -> ExpendableDocument[_Name]:
+        return self._document_for(self.spec.settings.list_choice(self.platform_type))
+
+    def _document_for(self, choice: tuple[str, ...]) -> ExpendableDocument[_Name]:
         name = slug(self.platform_type, self.endpoint, *choice, self.spec.account, self.spec.name)
-        return Document(self.tools.store, f"names/{name}.json", _Name)
+        return ExpendableDocument(self.tools.store, f"names/{name}.json", _Name)

@@ -7,17 +7,19 @@
 | `batch` | the request's number; a key's row with the highest is its last |
 | `sent_at`, `expires_at` | epoch seconds |
 | `void` | why the row cannot be trusted: its request `failed`, or it is `unsure` after another |
-| `refused` | the platform will never take it |
+| `refused` | the platform would not take it. An add is then given up, and a removal counts as `failed` |
 | `sending` | of a removal, the identifiers that go: those that no one who stays holds |
 | `requests` | of a removal, the opt-outs and deletions that it honours |
 """
 
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
+from segment_pipeline.delivery.damage import damage_problem
 from segment_pipeline.delivery.manifest import LedgerFile, Manifest, Planned, list_folder
-from segment_pipeline.storage.data_files import needed_file
+from segment_pipeline.model.problem import ProblemError
+from segment_pipeline.storage.data_files import checked_name, file_problem, whole_file
+from segment_pipeline.storage.overlay import OverlayStore
 from segment_pipeline.storage.repeats import write_repeats
 from segment_pipeline.storage.store import Store
 from segment_pipeline.storage.workspace import Workspace, parquet
@@ -79,7 +81,7 @@ class Ledger:
 
     def keep(self, path: Path) -> str:
         """Store a file in the list's folder, and give its name."""
-        name = f"{list_folder(self._manifest.key)}{uuid.uuid4().hex}.parquet"
+        name = f"{list_folder(self._manifest.key)}{checked_name(path)}"
         self._store.put(name, path)
         self._local[name] = path
         return name
@@ -87,16 +89,29 @@ class Ledger:
     def file(self, name: str, options: str = "") -> str:
         """A file of the list's folder as a relation."""
         if name not in self._local:
-            self._local[name] = needed_file(self._store, name, self._workspace.folder)
+            self._local[name] = self._fetch(name)
         return parquet(self._local[name], options)
+
+    def _fetch(self, name: str) -> Path:
+        if path := whole_file(self._store, name, self._workspace.folder):
+            return path
+        cause = file_problem(self._store, name)
+        # A dry run holds no lease, so a running sync may only have replaced the file.
+        is_dry_run = isinstance(self._store, OverlayStore)
+        raise ProblemError(cause if is_dry_run else damage_problem(self._manifest, cause))
 
     def _select(self, file: LedgerFile) -> str:
         if (planned := file.planned) is None:
-            return f"SELECT {COLUMNS} FROM {self.file(file.name)}"
+            # Release 0.1.0 compacted a refused removal without voiding it.
+            void = f"CASE WHEN refused AND op <> 'add' THEN {FAILED} ELSE void END"
+            return f"SELECT * REPLACE ({void} AS void) FROM (SELECT {COLUMNS} FROM {self.file(file.name)})"
         is_add = planned.op == "add"
+        void = UNSURE if planned.void else "NULL"
+        if planned.refused and not is_add:
+            void = FAILED
         return f"""
             SELECT key, ids, '{planned.op}', {"payload" if is_add else "''"},
                 {planned.first_batch} + file_row_number // {planned.batch_size},
-                {planned.sent_at}, {planned.expires_at}, {UNSURE if planned.void else "NULL"},
+                {planned.sent_at}, {planned.expires_at}, {void},
                 {planned.refused}, {_NOT_A_REMOVAL if is_add else "sending, requests"}
             FROM {self.file(file.name, "file_row_number = true")}"""

@@ -8,13 +8,15 @@ from pydantic import BaseModel, Field
 
 from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.platform import ListKey, ListSpec
+from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.result import Result
-from segment_pipeline.storage.documents import EXPECTED, Versioned, VitalDocument, slug
+from segment_pipeline.storage.documents import EXPECTED, Versioned, VitalDocument, load_each, slug
 from segment_pipeline.storage.store import Store
 
 Op = Literal["add", "remove", "erase", "delete"]
 """`remove` is for a leaver, `erase` for an opt-out or an exclusion, and `delete` for a deletion."""
 _MOST_UNREPORTED = 200
+_MANIFEST = "manifest.json"
 
 
 class Part(BaseModel, defer_build=True):
@@ -55,13 +57,23 @@ class OpenBatch(Part):
     deadline: datetime | None = None
     """None until the sync that planned it has recorded what happened."""
     retried: bool = False
+    """An attempt at it went unanswered, so the platform may apply it at any time until the deadline."""
+    extended: bool = False
+    """Its deadline was put off once, because it passed in a leap of the clock."""
+    failed_polls: int = 0
+    """The status calls that have failed since the last one that worked."""
+    unheard_since: datetime | None = None
+    """Since when its status could not be read."""
+
+    @property
+    def has_lost_attempt(self) -> bool:
+        return self.retried or (self.state == "bad" and self.request_id is None)
 
     def is_closed(self, now: datetime) -> bool:
         """Whether the platform can no longer apply it. A lost attempt has no status, so only time tells."""
         if self.state == "pending":
             return False
-        has_lost_attempt = self.retried or (self.state == "bad" and self.request_id is None)
-        return not has_lost_attempt or (self.deadline is not None and self.deadline <= now)
+        return not self.has_lost_attempt or (self.deadline is not None and self.deadline <= now)
 
 
 class Feed(Part):
@@ -104,6 +116,19 @@ class Delivery(Part):
         self.told = self.reported = False
 
 
+class ClockRecord(Part):
+    """What runs have seen of the time, from which `clock_jumps` tells when not to trust it."""
+
+    seen_at: datetime | None = None
+    leapt_at: datetime | None = None
+    """The time of the last run that came long after the one before."""
+    set_back_at: datetime | None = None
+    """The time of a run that seemed to come before the previous one. Kept for a day."""
+    lapses_seen_at: datetime | None = None
+    """When lapsed members were last looked for."""
+    keep_lapsed_until: datetime | None = None
+
+
 class Manifest(Versioned):
     key: ListKey
     destination: str
@@ -125,6 +150,7 @@ class Manifest(Versioned):
     next_batch: int = 0
     batches: list[OpenBatch] = Field(default_factory=list)
     polled_at: datetime | None = None
+    clock: ClockRecord = Field(default_factory=ClockRecord)
 
     feeds: list[Feed] = Field(default_factory=list)
     deliveries: list[Delivery] = Field(default_factory=list)
@@ -133,6 +159,12 @@ class Manifest(Versioned):
     """Of the suppressions and denials that the list was last planned with."""
     repair_due: bool = False
     """The ledger holds rows that must be sent again, source or no source."""
+    owed_removals: int = 0
+    """The members whose removal failed, was refused or could not be sent, and is not under way again."""
+    removal_failed: bool = False
+    """Some of those failed or were refused. The others only wait to be sent, or sent again."""
+    corrects_consent: bool = False
+    """Someone's earlier identifiers have been sent again to carry their new consent."""
     clear_before: int | None = None
     clear_ready: bool = False
     """Every member has been sent since `clear_before`, and none is known to have failed."""
@@ -156,14 +188,47 @@ class Manifest(Versioned):
         return bool(self.pending or self.waiting or self.clear_ready)
 
     @property
+    def removals_confirmed(self) -> bool:
+        """Whether the platform has processed every removal that the ledger knows of."""
+        is_unconfirmed = any(
+            batch.op != "add" and batch.state != "good" and not batch.voided for batch in self.batches
+        )
+        return not (is_unconfirmed or self.owed_removals or self.gone)
+
+    @property
+    def last_seen_at(self) -> datetime | None:
+        """The latest time that any run has recorded here."""
+        runs = (each.finished_at or each.started_at for each in self.deliveries)
+        return max(filter(None, [self.clock.seen_at, self.polled_at, *runs]), default=None)
+
+    @property
     def names(self) -> list[str]:
         return list(dict.fromkeys(feed.name for feed in self.feeds)) or [self.spec.name]
 
     @property
+    def data_files(self) -> list[str]:
+        files = [*(file.name for file in self.files), *(feed.exclusions for feed in self.feeds), self.proof]
+        return [name for name in files if name]
+
+    @property
     def stored_names(self) -> set[str]:
         """Everything that belongs in the list's folder."""
-        files = [*(file.name for file in self.files), *(feed.exclusions for feed in self.feeds), self.proof]
-        return {_manifest_name(self.key), *filter(None, files)}
+        return {list_folder(self.key) + _MANIFEST, *self.data_files}
+
+    def outline(self) -> "Manifest":
+        """A manifest that says which list this is and what feeds it, and knows no member."""
+        feeds = [Feed(name=each.name, destination=each.destination, mode=each.mode) for each in self.feeds]
+        return Manifest(
+            key=self.key,
+            destination=self.destination,
+            spec=self.spec,
+            made_here=False,
+            kinds=self.kinds,
+            max_identifiers=self.max_identifiers,
+            ids_are_crm_ids=self.ids_are_crm_ids,
+            life_span_days=self.life_span_days,
+            feeds=feeds,
+        )
 
     def blank_result(self) -> Result:
         """For work on the list that no activation asked for."""
@@ -196,17 +261,22 @@ def list_folder(key: ListKey) -> str:
     return f"lists/{slug(key.platform, key.endpoint, key.account, key.list_id)}/"
 
 
-def _manifest_name(key: ListKey) -> str:
-    return f"{list_folder(key)}manifest.json"
+def folder_name(folder: str) -> str:
+    """The last part of a list's folder, which no other list has."""
+    return folder.removeprefix("lists/").removesuffix("/")
 
 
-def retired_name(key: ListKey) -> str:
+def retired_name(folder: str) -> str:
     """Of the empty file that says that a list may hold members whom no ledger knows."""
-    return f"retired/{slug(key.platform, key.endpoint, key.account, key.list_id)}"
+    return f"retired/{folder_name(folder)}"
 
 
 def manifest_document(store: Store, key: ListKey) -> VitalDocument[Manifest]:
-    return VitalDocument(store, _manifest_name(key), Manifest)
+    return manifest_in(store, list_folder(key))
+
+
+def manifest_in(store: Store, folder: str) -> VitalDocument[Manifest]:
+    return VitalDocument(store, folder + _MANIFEST, Manifest)
 
 
 def untidy(store: Store, lists: list[Manifest]) -> set[ListKey]:
@@ -217,9 +287,15 @@ def untidy(store: Store, lists: list[Manifest]) -> set[ListKey]:
 
 
 def manifests(store: Store) -> list[Manifest]:
-    """Every list that the state tracks, read without a lease."""
+    """Every tracked list whose manifest can be read, without a lease. `read_manifests` gives the rest too."""
+    return read_manifests(store)[0]
+
+
+def read_manifests(store: Store) -> tuple[list[Manifest], dict[str, Problem]]:
+    """The manifests that can be read and, by the list's folder, what is wrong with each of the others."""
     entries = [*store.entries("lists/"), *store.entries(f"{EXPECTED}lists/")]
     names = sorted(
-        {each.name.removeprefix(EXPECTED) for each in entries if each.name.endswith("/manifest.json")}
+        {each.name.removeprefix(EXPECTED) for each in entries if each.name.endswith(f"/{_MANIFEST}")}
     )
-    return [found for name in names if (found := VitalDocument(store, name, Manifest).load())]
+    readable, unreadable = load_each(VitalDocument(store, name, Manifest) for name in names)
+    return readable, {name.removesuffix(_MANIFEST): problem for name, problem in unreadable.items()}

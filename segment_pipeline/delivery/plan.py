@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from segment_pipeline.delivery.consent import as_last_known, held_until_renewal
+from segment_pipeline.delivery.attributes import merged_with_other_feeds
+from segment_pipeline.delivery.consent import as_last_known, held_until_renewal, with_corrections
 from segment_pipeline.delivery.ledger import UNSURE
 from segment_pipeline.delivery.manifest import Op
 from segment_pipeline.delivery.removals import find_removals, with_strangers
@@ -64,7 +65,8 @@ def make_plan(tracked: TrackedList, wanted: Wanted) -> Plan:
     if members is not None:
         if rest and wanted.is_shared:
             is_fresh = f"{wanted.renewal.due_at} > {tracked.now()}"
-            members = replace(members, relation=held_until_renewal(members.relation, rest, is_fresh))
+            relation = held_until_renewal(members.relation, rest, is_fresh)
+            members = replace(members, relation=merged_with_other_feeds(tracked, relation, rest, is_fresh))
         adds, rest = _compare(tracked, wanted, members, plan)
     removals, resends = None, None
     needs_look = wanted.mirror or wanted.blocklist or wanted.renew_rest or wanted.retry_rest
@@ -74,9 +76,12 @@ def make_plan(tracked: TrackedList, wanted: Wanted) -> Plan:
         )
         removals, plan.suppressed, plan.deleted = found.relation, found.suppressed, found.deleted
         resends = None if wanted.mirror else _resends(tracked, wanted, found.untouched, found.carried, plan)
+        if members is not None:
+            staying = f"(FROM {found.untouched} ANTI JOIN {removals} USING (key))"
+            resends = with_corrections(tracked, resends, staying, members, is_shared=wanted.is_shared)
     if wanted.strangers:
         removals = with_strangers(tracked.workspace, removals, wanted.strangers)
-    plan.steps = [*_removal_steps(tracked, removals, plan), *adds, *_resend_steps(tracked, resends)]
+    plan.steps = [*_removal_steps(tracked, removals, plan), *adds, *_resend_steps(tracked, resends, plan)]
     if any(step.op == "add" for step in plan.steps):
         plan.due_at = min(plan.due_at, tracked.now() + wanted.renewal.wait_seconds)
     return plan
@@ -151,11 +156,11 @@ def _resends(tracked: TrackedList, wanted: Wanted, untouched: str, carried: str,
     return f"FROM {as_last_known(parquet(path), tracked.ledger.last(), members)}"
 
 
-def _resend_steps(tracked: TrackedList, query: str | None) -> list[Step]:
+def _resend_steps(tracked: TrackedList, query: str | None, plan: Plan) -> list[Step]:
     if query is None:
         return []
     workspace = tracked.workspace
-    path, _ = workspace.write("resends", query)
+    path, plan.counts["repaired"] = workspace.write("resends", query)
     consents = workspace.rows(f"SELECT DISTINCT left(payload, 2) FROM {parquet(path)} ORDER BY 1")
     return [
         Step(

@@ -17,10 +17,16 @@ class Renewal:
     life_span: timedelta
     settings: ListSettings
     clear_before: int | None
+    future_from: int = NEVER
+    """A row that is dated after this was sent by a wrong clock. Its age is unknown, so it is due."""
 
     @classmethod
     def of(cls, manifest: Manifest) -> "Renewal":
-        return cls(timedelta(days=manifest.life_span_days), manifest.spec.settings, manifest.clear_before)
+        life_span, now = timedelta(days=manifest.life_span_days), manifest.clock.seen_at
+        # A smaller error only delays a renewal within its margin, which is not worth sending everyone again.
+        tolerance = min(timedelta(days=1), life_span / 10)
+        future_from = int((now + tolerance).timestamp()) if now else NEVER
+        return cls(life_span, manifest.spec.settings, manifest.clear_before, future_from)
 
     def lapses_at(self, due_at: int) -> datetime | None:
         """When a member lapses who is due at this time and is not sent."""
@@ -45,7 +51,7 @@ class Renewal:
         """SQL for a ledger row. One that was sent with a shorter life span is due that much sooner."""
         shortfall = f"greatest(0, sent_at + {int(self.life_span.total_seconds())} - expires_at)"
         return f"""CASE WHEN {self.before_clear} THEN 0 WHEN {_HAS_OWN_EXPIRY} THEN {NEVER}
-            ELSE sent_at + {self.wait_seconds} - {shortfall} END"""
+            WHEN sent_at > {self.future_from} THEN 0 ELSE sent_at + {self.wait_seconds} - {shortfall} END"""
 
     @property
     def before_clear(self) -> str:

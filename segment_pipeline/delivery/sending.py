@@ -29,7 +29,9 @@ class Sender:
     total: int
     error: BaseException | None = None
     reasons: Counter[str] = field(default_factory=Counter)
-    """Why members were refused."""
+    """Why members were not added."""
+    removal_reasons: Counter[str] = field(default_factory=Counter)
+    """Why members were not removed."""
     attempted: set[int] = field(default_factory=set)
     _done: int = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -40,6 +42,7 @@ class Sender:
 
         manifest, traits = self.tracked.manifest, self.platform.traits
         refused: list[int] = []
+        reasons = self.reasons if step.op == "add" else self.removal_reasons
         # Bounds how many batches are in memory.
         slots = threading.Semaphore(traits.concurrency)
 
@@ -48,7 +51,7 @@ class Sender:
                 receipt = self._send(record, batch)
                 with self._lock:
                     refused.extend(start + position for position in receipt.refused)
-                    self.reasons.update(receipt.refused.values())
+                    reasons.update(receipt.refused.values())
                     self._done += record.members
                     self.tracked.tools.progress(f"Sending to {manifest.spec.name}", self._done, self.total)
             except BaseException as error:

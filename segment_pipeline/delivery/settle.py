@@ -2,14 +2,16 @@
 
 from datetime import timedelta
 
-from segment_pipeline.delivery import proof
+from segment_pipeline.delivery import clock_jumps, owed, proof
 from segment_pipeline.delivery.answers import collect, confirm, note_dead_writer
+from segment_pipeline.delivery.attributes import repeats_all_of
 from segment_pipeline.delivery.ledger import FAILED, UNSURE, among
 from segment_pipeline.delivery.manifest import OpenBatch
 from segment_pipeline.delivery.sending import send_clear
 from segment_pipeline.delivery.tracked import TrackedList
 from segment_pipeline.model.platform import DEADLINE, Platform
 from segment_pipeline.model.problem import Problem
+from segment_pipeline.storage.documents import FORMAT
 from segment_pipeline.storage.repeats import write_repeats
 from segment_pipeline.storage.workspace import parquet
 
@@ -21,11 +23,16 @@ _COMPACT_EVERY = timedelta(days=30)
 def settle(tracked: TrackedList, platform: Platform | None) -> Problem | None:
     """With no platform, only what needs no answer is done. Gives a warning if it could not be asked."""
     manifest, now = tracked.manifest, tracked.tools.clock.now()
+    clock_jumps.note_time(manifest, now)
     note_dead_writer(tracked)
     removals_pending = [batch for batch in manifest.pending if batch.op != "add"]
     warning = collect(tracked, platform) if platform and not manifest.gone else None
     for batch in manifest.batches if manifest.gone else ():
         batch.state, batch.retried = "good", False
+    clock_jumps.extend_deadlines(manifest, now)
+    if manifest.format < FORMAT and (manifest.repair_due or any(b.op != "add" for b in manifest.batches)):
+        # Release 0.1.0 did not count owed removals, and gave up on those that were refused.
+        owed.recount(tracked)
 
     closed = [batch for batch in manifest.batches if batch.is_closed(now)]
     doubted = [batch for batch in manifest.batches if batch.state in ("bad", "unsent") and not batch.voided]
@@ -80,18 +87,22 @@ def _compact(tracked: TrackedList, closed: list[OpenBatch], doubted: list[OpenBa
     proof.update(tracked, f"(FROM {marked} WHERE is_last)")
     # A platform may count the life span from when it applied the request, or from a longer setting.
     longest = f"greatest(expires_at, sent_at + {manifest.life_span_days * 86400})"
-    lapsed = f"{longest} + {DEADLINE.total_seconds()} < {tracked.now()}"
+    lapses_at = f"{longest} + {int(DEADLINE.total_seconds())}"
+    lapsed = f"{lapses_at} < {clock_jumps.agreed_time(manifest, now)}"
     still_matters = f"CASE WHEN op = 'add' THEN NOT {lapsed} ELSE void IS NOT NULL END"
     before = tracked.ledger.size
     tracked.ledger.replace(f"{marked} WHERE {is_open} OR (is_last AND (any_open OR {still_matters}))")
     manifest.has_repeats = bool(repeat_count and workspace.count(f"{parquet(repeats)} WHERE any_open"))
-    manifest.compact_at = now + _COMPACT_EVERY
 
-    void, repairable = workspace.rows(
-        f"""SELECT count(*), count(*) FILTER (void = {UNSURE} OR op <> 'add')
-        FROM {tracked.ledger.last()} WHERE void IS NOT NULL"""
+    void, repairable, seem_lapsed = workspace.rows(
+        f"""SELECT count(void), count(void) FILTER (void = {UNSURE} OR op <> 'add'),
+            count(*) FILTER (op = 'add' AND {lapses_at} < {tracked.now()})
+        FROM {tracked.ledger.last()}"""
     )[0]
+    manifest.compact_at = clock_jumps.next_agreement(manifest, now) if seem_lapsed else now + _COMPACT_EVERY
     manifest.repair_due = bool(repairable)
+    if void or manifest.owed_removals:
+        owed.recount(tracked)
     if void or doubted or (is_untidy and tracked.ledger.size < before):
         manifest.plan_afresh()
     return True
@@ -103,7 +114,8 @@ def _overtaken(rows: str, closed: list[OpenBatch]) -> str:
     return f"""
         SELECT newer.key, newer.batch FROM {rows} newer JOIN {rows} older USING (key)
         WHERE {among(numbers, "older.batch")} AND newer.batch > older.batch
-            AND newer.payload <> older.payload"""
+            AND newer.payload <> older.payload
+            AND NOT {repeats_all_of("newer.payload", "older.payload")}"""
 
 
 def _evicted(tracked: TrackedList, rows: str, removals: list[int]) -> str:

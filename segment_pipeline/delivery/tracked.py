@@ -5,13 +5,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from segment_pipeline.delivery.damage import damage_problem
 from segment_pipeline.delivery.ledger import FAILED, Ledger
-from segment_pipeline.delivery.manifest import Manifest, list_folder, manifest_document, retired_name
+from segment_pipeline.delivery.manifest import (
+    Manifest,
+    list_folder,
+    manifest_document,
+    manifest_in,
+    retired_name,
+)
 from segment_pipeline.model.clock import Clock
 from segment_pipeline.model.platform import ListKey
 from segment_pipeline.model.problem import ProblemError
 from segment_pipeline.model.progress import Progress, silent
-from segment_pipeline.storage.documents import VitalDocument
+from segment_pipeline.storage.documents import DAMAGED, FORMAT, VitalDocument
 from segment_pipeline.storage.store import ConflictError, Store
 from segment_pipeline.storage.workspace import Workspace
 
@@ -35,6 +42,9 @@ class TrackedList:
         self.tools, self.manifest, self._document = tools, manifest, document
         self.workspace = tools.workspace
         self.ledger = Ledger(tools.workspace, tools.store, manifest)
+        # A list that has yet to be sent anything may be new, and format 1 had no outlines.
+        has_outline = manifest.next_batch > 0 and manifest.format == FORMAT
+        self._stored_outline = manifest.outline() if has_outline else None
 
     def now(self) -> int:
         return int(self.tools.clock.now().timestamp())
@@ -51,7 +61,10 @@ class TrackedList:
                 f"Another run took over the list {manifest.spec.name} while this one was stalled.",
                 "Run it again. Nothing is lost.",
             ) from None
-        self._delete_all_but(manifest.stored_names)
+        if (outline := manifest.outline()) != self._stored_outline:
+            self._document.save_outline(outline)
+            self._stored_outline = outline
+        _delete_all_but(self.tools.store, list_folder(manifest.key), manifest.stored_names)
 
     def count_members(self) -> None:
         """Take the size and the first lapse from the ledger."""
@@ -63,17 +76,22 @@ class TrackedList:
         self.manifest.lapses_at = first and datetime.fromtimestamp(first, UTC)
 
     def untrack(self) -> None:
-        retired = retired_name(self.manifest.key)
-        if not self.tools.store.read(retired):
-            self.tools.store.swap(retired, b"", None)
-        # The manifest goes first, so that a crash leaves no manifest without its files.
-        self._document.delete()
-        self._delete_all_but(set())
+        untrack(self.tools.store, list_folder(self.manifest.key))
 
-    def _delete_all_but(self, names: set[str]) -> None:
-        for entry in self.tools.store.entries(list_folder(self.manifest.key)):
-            if entry.name not in names:
-                self.tools.store.delete(entry.name)
+
+def untrack(store: Store, folder: str) -> None:
+    """Delete a list's state without reading it. The caller holds the list's lease."""
+    if not store.read(retired_name(folder)):
+        store.swap(retired_name(folder), b"", None)
+    # The manifest goes first, so that a crash leaves no manifest without its files.
+    manifest_in(store, folder).delete()
+    _delete_all_but(store, folder, set())
+
+
+def _delete_all_but(store: Store, folder: str, names: set[str]) -> None:
+    for entry in store.entries(folder):
+        if entry.name not in names:
+            store.delete(entry.name)
 
 
 @contextmanager
@@ -87,5 +105,10 @@ def tracking(
 
     with tools.store.lease(list_folder(key), wait=wait, on_wait=on_wait):
         document = manifest_document(tools.store, key)
-        manifest = document.load() or new
+        try:
+            manifest = document.load() or new
+        except ProblemError as error:
+            if error.has(DAMAGED) and (outline := document.load_outline() or new):
+                raise ProblemError(damage_problem(outline, error.problems[0])) from None
+            raise
         yield TrackedList(tools, document, manifest) if manifest else None

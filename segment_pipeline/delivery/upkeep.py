@@ -1,11 +1,13 @@
 """Work on a list that needs no source: suppressions, repairs, a delivery that waited, and emptying."""
 
-import shlex
 from dataclasses import replace
 
+from segment_pipeline.delivery import owed
 from segment_pipeline.delivery.blocking import Blocking
 from segment_pipeline.delivery.finding import is_foreign
 from segment_pipeline.delivery.guards import WAITING
+from segment_pipeline.delivery.manifest import manifests
+from segment_pipeline.delivery.naming import retire_command
 from segment_pipeline.delivery.plan import Plan
 from segment_pipeline.delivery.retry import retrying
 from segment_pipeline.delivery.tracked import TrackedList
@@ -39,10 +41,16 @@ def keep_up(tracked: TrackedList, supply: Supply, platform: Platform | None, run
     else:
         execution.prove()
         manifest.repair_due = False
-        result.confirmed = all(batch.op == "add" for batch in manifest.pending)
+        if manifest.owed_removals:
+            owed.recount(tracked)
+        result.confirmed = manifest.removals_confirmed and result.status != "fail"
     manifest.repair_due |= is_due
-    if platform is None and manifest.repair_due and not manifest.gone:
+    if manifest.gone:
+        result.report(owed.gone_problem(manifest))
+    elif platform is None and manifest.repair_due:
         result.report(_unreachable(tracked))
+    elif result.status != "fail":
+        result.report(*owed.problems(manifest))
     return result
 
 
@@ -110,5 +118,5 @@ def _unreachable(tracked: TrackedList) -> Problem:
         reason=f"No destination leads to the list {manifest.spec.name} in account {manifest.key.account} any "
         "more, so people who must come off it cannot be removed.",
         fix=f"Put destination {manifest.destination} back as it was or, once the list is deleted on the "
-        f"platform, run `segment-pipeline retire {shlex.quote(manifest.names[0])}`.",
+        f"platform, run `{retire_command(manifest, manifests(tracked.tools.store))}`.",
     )

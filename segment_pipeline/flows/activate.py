@@ -110,6 +110,6 @@ class Activator:
             return None
         others = (configured_activation(config, name) for name in config.activations)
         alike = (each.settings for each in others if each.destination == activation.destination)
-        return next(
-            (each for each in alike if each.mode == "add" and same_list(each, activation.settings)), None
-        )
+        platform = config.destinations[activation.destination].type
+        adders = (each for each in alike if each.mode == "add")
+        return next((each for each in adders if same_list(each, activation.settings, platform)), None)

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+from segment_pipeline.model.clock import latest_believable
 from segment_pipeline.model.result import Result
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import Document, Versioned
+from segment_pipeline.storage.documents import Document, Versioned, load_each
 from segment_pipeline.storage.store import Store
 
 _FOLDER = "events/"
 _KEPT_FOR = timedelta(days=14)
+_READ_AGAIN = timedelta(hours=1)
+"""Events of this long ago may have been written since the clock was put right."""
 
 Kind = Literal["run", "answer"]
 
@@ -35,13 +38,25 @@ def record_event(project: Project, kind: Kind, run: str, results: Sequence[Resul
 
 def events(store: Store, after: str = "") -> list[Event]:
     names = [entry.name for entry in store.entries(_FOLDER) if entry.name > f"{_FOLDER}{after}.json"]
-    return [event for name in names if (event := Document(store, name, Event).load())]
+    # One that cannot be read must not hide those that follow it.
+    readable, _ = load_each(Document(store, name, Event) for name in names)
+    return readable
+
+
+def believable_cursor(cursor: str, now: datetime) -> str:
+    """A reader's position among the events, moved back if a wrong clock left it in the future."""
+    if cursor > _stamp(latest_believable(now)):
+        return _stamp(now - _READ_AGAIN)
+    return cursor
 
 
 def drop_old_events(project: Project) -> None:
-    oldest = f"{_FOLDER}{_stamp(project.clock.now() - _KEPT_FOR)}"
+    """Those from the future go too, or they would pass for news when their time came."""
+    now = project.clock.now()
+    oldest = f"{_FOLDER}{_stamp(now - _KEPT_FOR)}"
+    newest = f"{_FOLDER}{_stamp(now + timedelta(days=1))}"
     for entry in project.store.entries(_FOLDER):
-        if entry.name < oldest:
+        if not oldest <= entry.name <= newest:
             project.store.delete(entry.name)
 
 

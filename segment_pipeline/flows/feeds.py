@@ -46,18 +46,16 @@ def activation_now(
             return None
         activation = table_activation(config, feed.name, feed.destination, None)
     leads_here = activation.destination == feed.destination and key.account in destination.accounts
-    return activation if leads_here and same_list(activation.settings, manifest.spec.settings) else None
+    is_same = same_list(activation.settings, manifest.spec.settings, key.platform)
+    return activation if leads_here and is_same else None
 
 
-def same_list(one: ListSettings, other: ListSettings) -> bool:
+def same_list(one: ListSettings, other: ListSettings, platform: str) -> bool:
     """Whether two activations' settings lead to one list, given one account."""
 
     def choice(settings: ListSettings) -> tuple[str | None, ...]:
-        name = settings.target_segment_id or settings.list_name
-        return (
-            settings.upload_mode,
-            settings.urn_type or "email",
-            name if settings.upload_mode == "audience" else "",
-        )
+        upload_mode, urn_type, segment_id = settings.list_choice(platform)
+        name = segment_id or settings.list_name
+        return upload_mode, urn_type or "email", name if upload_mode == "audience" else ""
 
     return choice(one) == choice(other)

@@ -2,10 +2,11 @@
 
 import uuid
 
-from segment_pipeline.delivery.manifest import Manifest, manifests
+from segment_pipeline.delivery.manifest import Manifest, manifests, read_manifests
 from segment_pipeline.delivery.settle import settle
 from segment_pipeline.delivery.tracked import tracking
 from segment_pipeline.flows import notices
+from segment_pipeline.flows.damaged_lists import unreadable_lists
 from segment_pipeline.flows.exports import has_exports, purge_exports
 from segment_pipeline.flows.reporting import report
 from segment_pipeline.flows.session import Session
@@ -13,7 +14,7 @@ from segment_pipeline.members.suppression_record import inputs_stamp, suppressio
 from segment_pipeline.model.problem import Problem, UsageError, problems_of
 from segment_pipeline.model.result import Result
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import Document, Versioned, fingerprint
+from segment_pipeline.storage.documents import ScratchDocument, Versioned, fingerprint
 
 NAME = "suppression"
 """Of the result that carries what concerns no one list."""
@@ -35,7 +36,7 @@ def forget(session: Session, *, allow_mass: bool = False) -> list[Result]:
             "Name `opt_outs` or `deletions` under `suppression:` in segment_pipeline.yaml.",
         )
     results = apply_suppressions(session, allow_mass=allow_mass)
-    if not (manifests(project.store) or has_exports(project)):
+    if not (any(read_manifests(project.store)) or has_exports(project)):
         raise UsageError.of(
             "no_known_list",
             f"The state at {project.store.location} tracks no list, so no platform was told.",
@@ -55,7 +56,9 @@ def apply_suppressions(session: Session, *, allow_mass: bool = False) -> list[Re
         # One list's ledger may show more of a deleted person, which the others then have to hear of.
         for _ in range(_MOST_ROUNDS):
             version = suppressions.record.version
-            reached = [reach(session, manifest, run) for manifest in manifests(project.store)]
+            readable, unreadable = read_manifests(project.store)
+            reached = [reach(session, manifest, run) for manifest in readable]
+            reached += [(each.result(), False) for each in unreadable_lists(project, unreadable)]
             results = _merged(results, [result for result, _ in reached if result])
             if suppressions.record.inputs is None and suppressions.record.version != version:
                 suppressions = session.supply.refresh(force=True)
@@ -113,7 +116,7 @@ def reach(session: Session, seen: Manifest, run: str) -> tuple[Result | None, bo
     from segment_pipeline.delivery.upkeep import keep_up
 
     project, version = session.project, session.supply.blocked_version(seen.spec.settings)
-    is_removing = any(batch.op != "add" for batch in seen.batches)
+    is_removing = any(batch.op != "add" for batch in seen.batches) or not seen.removals_confirmed
     if version and version == seen.blocked_version and not (seen.repair_due or is_removing):
         return seen.blank_result().model_copy(update={"confirmed": True}), True
     try:
@@ -146,5 +149,5 @@ def _purge(session: Session) -> list[Problem]:
     return purge_exports(session)
 
 
-def _document(project: Project) -> Document[_Done]:
-    return Document(project.store, "forgotten.json", _Done)
+def _document(project: Project) -> ScratchDocument[_Done]:
+    return ScratchDocument(project.store, "forgotten.json", _Done)

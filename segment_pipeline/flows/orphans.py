@@ -1,19 +1,19 @@
 """Lists that no table or activation leads to any more."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 
 from pydantic import Field
 
 from segment_pipeline.delivery.manifest import Manifest, list_folder, manifests
+from segment_pipeline.delivery.naming import retire_command
 from segment_pipeline.flows.feeds import LabelsOf, is_fed, labels_now
 from segment_pipeline.flows.notices import notify
 from segment_pipeline.model.labels import Labels
 from segment_pipeline.model.problem import Problem, ProblemError, TransientError
 from segment_pipeline.model.tables import is_segment_table
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import Document, Versioned
+from segment_pipeline.storage.documents import ScratchDocument, Versioned
 
 
 class _Mailed(Versioned):
@@ -51,9 +51,10 @@ def being_emptied(manifest: Manifest) -> Problem:
     return Problem(code="retired", severity="info", reason=reason)
 
 
-def orphan_problem(manifest: Manifest) -> Problem:
+def orphan_problem(manifest: Manifest, tracked: Sequence[Manifest]) -> Problem:
+    """`tracked` is every list, so that the hint can name this one alone."""
     name, list_name = manifest.names[0], manifest.spec.name
-    retire = f"segment-pipeline retire {shlex.quote(name)}"
+    retire = retire_command(manifest, tracked)
     if manifest.gone:
         reason = f"The list {list_name} ({manifest.key.list_id}) was deleted on the platform."
         return Problem(code="list_gone", severity="warning", reason=reason, fix=f"Stop tracking it: {retire}")
@@ -81,7 +82,8 @@ def _is_worth_mailing(manifest: Manifest) -> bool:
 
 def notify_orphans(project: Project) -> None:
     """Mail once about each orphaned list that was on a schedule. Nothing is orphaned by an outage."""
-    scheduled = [each for each in manifests(project.store) if _is_worth_mailing(each)]
+    tracked = manifests(project.store)
+    scheduled = [each for each in tracked if _is_worth_mailing(each)]
     if not scheduled or project.is_dry_run:
         return
     try:
@@ -89,7 +91,7 @@ def notify_orphans(project: Project) -> None:
     except (ProblemError, TransientError):
         return
     orphans = {list_folder(each.key): each for each in scheduled if is_orphaned(project, each, tables)}
-    document = Document(project.store, "orphans.json", _Mailed)
+    document = ScratchDocument(project.store, "orphans.json", _Mailed)
     if (document.load() or _Mailed()).lists == sorted(orphans):
         return
     with project.store.lease(document.name):
@@ -97,7 +99,9 @@ def notify_orphans(project: Project) -> None:
         new = [manifest for key, manifest in orphans.items() if key not in mailed]
         for name in dict.fromkeys(manifest.names[0] for manifest in new):
             results = [
-                each.blank_result().model_copy(update={"step": "deliver"}).report(orphan_problem(each))
+                each.blank_result()
+                .model_copy(update={"step": "deliver"})
+                .report(orphan_problem(each, tracked))
                 for each in new
                 if each.names[0] == name
             ]

@@ -7,11 +7,20 @@ from pydantic import BaseModel, Field
 
 from segment_pipeline.model import labels as label
 from segment_pipeline.model.labels import Labels
+from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.result import Result
-from segment_pipeline.storage.documents import Document, Versioned, slug
+from segment_pipeline.storage.documents import (
+    DAMAGED,
+    Document,
+    ExpendableDocument,
+    Versioned,
+    load_each,
+    slug,
+)
 from segment_pipeline.storage.store import Store
 
 FOLDER = "runs/"
+_RUN_AGAIN = "It held only the outcome of a run. Run that table or activation again, or delete the file."
 
 
 class Verdict(BaseModel, defer_build=True):
@@ -61,13 +70,29 @@ class RunRecord(Versioned):
 
 
 def record_document(store: Store, name: str) -> Document[RunRecord]:
-    """Its name is also that of the lease that a run holds."""
-    return Document(store, f"{FOLDER}{slug(name)}.json", RunRecord)
+    """Its name is also that of the lease that a run holds. The next run replaces a damaged record."""
+    return ExpendableDocument(store, f"{FOLDER}{slug(name)}.json", RunRecord)
+
+
+def readable_record(store: Store, name: str) -> RunRecord | None:
+    """For readers that serve every table, and so must not stop at a record of a newer release."""
+    readable, _ = load_each([record_document(store, name)])
+    return next(iter(readable), None)
 
 
 def run_records(store: Store) -> dict[str, RunRecord]:
-    found = (Document(store, entry.name, RunRecord).load() for entry in store.entries(FOLDER))
-    return {record.name: record for record in found if record}
+    """The records that can be read, by name."""
+    return read_run_records(store)[0]
+
+
+def read_run_records(store: Store) -> tuple[dict[str, RunRecord], list[Problem]]:
+    """The records that can be read, and a warning for each of the others."""
+    readable, unreadable = load_each(Document(store, each.name, RunRecord) for each in store.entries(FOLDER))
+    warnings = [
+        each.model_copy(update={"severity": "warning", "fix": _RUN_AGAIN}) if each.code == DAMAGED else each
+        for each in unreadable.values()
+    ]
+    return {record.name: record for record in readable}, warnings
 
 
 def _place(result: Result) -> tuple[str, str | None, str | None]:

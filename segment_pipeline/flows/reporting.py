@@ -7,7 +7,7 @@ from segment_pipeline.delivery.answers import INTERRUPTED
 from segment_pipeline.delivery.tracked import TrackedList
 from segment_pipeline.flows import labels, notices, result_tables
 from segment_pipeline.flows.events import record_event
-from segment_pipeline.flows.records import RunRecord, record_document
+from segment_pipeline.flows.records import RunRecord, readable_record, record_document
 from segment_pipeline.model.problem import Problem, problems_of
 from segment_pipeline.model.result import Result
 from segment_pipeline.project import Project
@@ -63,7 +63,7 @@ def tell(project: Project, result: Result, run: str, started_at: datetime) -> No
         record.answer(run, result)
         return record
 
-    if result.step == "deliver" and document.load():
+    if result.step == "deliver" and readable_record(project.store, result.name):
         record = document.update(answered)
         if result.status == "fail":
             labels.fail_late(project, record)

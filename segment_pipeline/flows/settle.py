@@ -13,6 +13,7 @@ from segment_pipeline.flows.events import drop_old_events
 from segment_pipeline.flows.reporting import report
 from segment_pipeline.flows.session import Session
 from segment_pipeline.flows.yahoo_taxonomy import settle_taxonomies, taxonomies_due
+from segment_pipeline.model.clock import is_in_future
 from segment_pipeline.model.problem import TransientError, problems_of
 from segment_pipeline.model.result import Result
 from segment_pipeline.project import Project
@@ -75,6 +76,8 @@ def _settle(session: Session, seen: Manifest) -> list[Result]:
 
 
 def _is_due(manifest: Manifest, now: datetime) -> bool:
+    if is_in_future(manifest.last_seen_at or now, now):
+        return True
     if any(batch.deadline is None or batch.is_closed(now) for batch in manifest.batches):
         return True
     if any(not each.told for each in manifest.deliveries) or (

@@ -8,11 +8,13 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from segment_pipeline.config.activations import configured_activation, labelled_activations, table_frequency
-from segment_pipeline.delivery.manifest import Manifest, manifests
+from segment_pipeline.delivery import owed
+from segment_pipeline.delivery.manifest import Manifest, read_manifests
+from segment_pipeline.flows.damaged_lists import DamagedList, lists_with_damaged_files, unreadable_lists
 from segment_pipeline.flows.notices.outbox import Outbox
 from segment_pipeline.flows.orphans import is_orphaned, listed_tables, orphan_problem
-from segment_pipeline.flows.records import RunRecord, record_document, run_records
-from segment_pipeline.members.suppression_record import Record, suppression_document
+from segment_pipeline.flows.records import RunRecord, read_run_records, record_document
+from segment_pipeline.members.suppression_record import suppression_document
 from segment_pipeline.model import labels as label
 from segment_pipeline.model.frequency import Frequency
 from segment_pipeline.model.labels import Labels
@@ -21,6 +23,7 @@ from segment_pipeline.model.result import Result
 from segment_pipeline.model.result import Status as RunStatus
 from segment_pipeline.model.tables import takes_labels
 from segment_pipeline.project import Project
+from segment_pipeline.storage.documents import load_each
 from segment_pipeline.storage.store import BusyError
 
 
@@ -53,6 +56,8 @@ class ListStatus(BaseModel, defer_build=True):
     pending: int
     """Requests that the platform has yet to answer."""
     pending_members: int
+    owed_removals: int = 0
+    """Members who may still be on the list, because their removal failed or could not be sent."""
     waiting: bool = False
     """The platform is still setting the list up, so all its members are pending."""
     match_rate: str | None = None
@@ -75,8 +80,13 @@ class Status(BaseModel, defer_build=True):
 
 def status(project: Project) -> Status:
     """Calls no platform. With the warehouse unreachable, it gives what the state knows."""
-    config, records, tracked = project.config, run_records(project.store), manifests(project.store)
-    problems = (suppression_document(project.store).load() or Record()).problems + Outbox(project).problems()
+    config = project.config
+    records, problems = read_run_records(project.store)
+    problems += _suppression_problems(project) + Outbox(project).problems()
+    readable, unreadable = read_manifests(project.store)
+    lost = unreadable_lists(project, unreadable)
+    tracked = [*readable, *(each.manifest for each in lost)]
+    damage = {each.manifest.key: each for each in [*lost, *lists_with_damaged_files(project, readable)]}
     try:
         labels: Mapping[str, Labels] | None = listed_tables(project, tracked)
     except Exception as error:
@@ -91,12 +101,24 @@ def status(project: Project) -> Status:
         if table.frequency:
             frequency = Frequency(table.frequency)
             table.next_run = frequency.next_after(project.clock.now(), config.schedule_hour, config.timezone)
-    lists = [_of_list(project, manifest, labels, tables) for manifest in tracked]
+    lists = []
+    for manifest in tracked:
+        found = _of_list(project, manifest, labels, tables)
+        if manifest.key in damage:
+            _add_damage(found, damage[manifest.key], tracked)
+        elif found.orphaned:
+            found.problems.append(orphan_problem(manifest, tracked))
+        lists.append(found)
     lists.sort(key=lambda each: (each.names, each.destination, each.account))
     shown = {(name, problem) for each in lists for name in each.names for problem in each.problems}
     for name in tables.keys() & records.keys():
         _add_last_run(project, tables[name], records[name], shown)
     return Status(tables=list(tables.values()), lists=lists, problems=problems)
+
+
+def _suppression_problems(project: Project) -> list[Problem]:
+    readable, unreadable = load_each([suppression_document(project.store)])
+    return [*unreadable.values(), *(problem for record in readable for problem in record.problems)]
 
 
 def _of_table(
@@ -171,6 +193,7 @@ def _of_list(
         pending_members=manifest.size
         if manifest.waiting
         else sum(batch.members for batch in manifest.pending),
+        owed_removals=manifest.owed_removals,
         waiting=manifest.waiting,
         match_rate=manifest.match_rate,
         lapses_at=manifest.lapses_at,
@@ -178,19 +201,35 @@ def _of_list(
     )
     if runs := [each for each in manifest.deliveries if each.result.step == "deliver"]:
         found.last_run = runs[-1].started_at
-    # One activation's success does not hide another's failure, nor that of removals for suppressions.
-    latest = {(each.result.step, each.result.name): each.result for each in manifest.deliveries}
-    results = [each for each in latest.values() if each.name in manifest.names]
-    if results:
+    if results := _standing_results(manifest):
         found.status = _worst(results)
-        found.confirmed = all(each.confirmed for each in results) and not found.pending
+        is_settled = manifest.removals_confirmed and not (manifest.pending or manifest.repair_due)
+        found.confirmed = is_settled and all(each.confirmed for each in results)
         found.problems = list(dict.fromkeys(problem for each in results for problem in each.problems))
-    if found.orphaned:
-        found.problems.append(orphan_problem(manifest))
-    else:
+    found.problems += owed.problems(manifest)
+    if manifest.removal_failed:
+        found.status = "fail"
+    if not found.orphaned:
         due = (tables[name].next_run for name in manifest.names if name in tables)
         found.next_run = min(filter(None, due), default=None)
     return found
+
+
+def _standing_results(manifest: Manifest) -> list[Result]:
+    """The latest result of each activation, so that one's success does not hide another's failure."""
+    latest: dict[tuple[str, str], Result] = {}
+    for result in (each.result for each in manifest.deliveries):
+        if result.confirmed and manifest.removals_confirmed:
+            # Every run sends the removals that are owed, so this one made up for any that failed before.
+            latest = {key: each for key, each in latest.items() if each.step != "forget"}
+        latest[result.step, result.name] = result
+    return [each for each in latest.values() if each.name in manifest.names or each.step == "forget"]
+
+
+def _add_damage(found: ListStatus, damaged: DamagedList, tracked: Sequence[Manifest]) -> None:
+    found.status, found.confirmed = "fail", False
+    found.orphaned &= damaged.is_identified
+    found.problems.append(damaged.as_orphan(tracked) if found.orphaned else damaged.problem)
 
 
 def _worst(results: Sequence[Result]) -> RunStatus:

@@ -20,6 +20,7 @@ from segment_pipeline.model.problem import Problem, UsageError
 from segment_pipeline.model.result import Result
 from segment_pipeline.model.spelling import suggest
 from segment_pipeline.project import Project
+from segment_pipeline.storage.documents import DAMAGED
 
 _MODES = ("mirror", "remove", "add")
 """In the order of running, so that no one is added whom the same sync would remove."""
@@ -35,6 +36,9 @@ def sync(
         raise UsageError.of("needs_name", reason, "Name the one that you mean.")
     chosen = _named(project, names)
     late = [each for each in settle(session) if each.status == "fail"]
+    if names:
+        # A damaged list is reported, or mended, by its own run, and does not fail the run of another.
+        late = [each for each in late if all(problem.code != DAMAGED for problem in each.problems)]
     chosen = chosen or _due(project)
     yield from (each for each in late if each.name not in chosen or each.step != "deliver")
     for name in _in_order(project, chosen):

@@ -11,6 +11,7 @@ from segment_pipeline.flows.yahoo_taxonomy import taxonomies_pending
 from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.result import Result
 from segment_pipeline.project import Project
+from segment_pipeline.storage.documents import DAMAGED
 
 _LONGEST_PAUSE_SECONDS = 300
 _MOST_REPAIRS = 3
@@ -22,15 +23,17 @@ def wait(session: Session, results: list[Result], timeout_seconds: float) -> lis
     end = project.clock.now() + timedelta(seconds=timeout_seconds)
     results = _answered(session, list(results), end)
     for _ in range(_MOST_REPAIRS):
-        if _awaited(project) or not (repairs := _repair(session, results)):
+        if _awaited(project, results) or not (repairs := _repair(session, results)):
             break
         later = _answered(session, repairs, end)
         results += [repair for repair in later if not _fold(repair, results) and repair.status == "fail"]
 
-    awaited = _awaited(project)
+    awaited = _awaited(project, results)
+    owing = {(m.key.account, m.key.list_id) for m in manifests(project.store) if not m.removals_confirmed}
     for result in results:
         if result.step == "forget" and result.delivery is None and result.status != "fail":
-            result.confirmed |= result.name not in awaited
+            is_owing = (result.account, result.list_id) in owing
+            result.confirmed = (result.confirmed or result.name not in awaited) and not is_owing
     unconfirmed = [each for each in results if each.name in awaited and not each.confirmed]
     if not unconfirmed:
         unconfirmed = list(awaited.values())
@@ -42,7 +45,7 @@ def wait(session: Session, results: list[Result], timeout_seconds: float) -> lis
 
 def _answered(session: Session, results: list[Result], end: datetime) -> list[Result]:
     project, clock, pause = session.project, session.project.clock, 1.0
-    while _awaited(project) and (left := (end - clock.now()).total_seconds()) > 0:
+    while _awaited(project, results) and (left := (end - clock.now()).total_seconds()) > 0:
         session.progress("Waiting for the platforms to confirm", 0, None)
         clock.sleep(min(pause, left))
         session.tools.asked.clear()
@@ -81,10 +84,14 @@ def _fold(repair: Result, results: list[Result]) -> bool:
     return False
 
 
-def _awaited(project: Project) -> dict[str, Result]:
+def _awaited(project: Project, results: list[Result]) -> dict[str, Result]:
     """By name, a blank result for each list or taxonomy that has an answer to come."""
+    # A damaged ledger cannot take its answers, so its requests stay open until it is mended.
+    damaged = {(r.account, r.list_id) for r in results if any(each.code == DAMAGED for each in r.problems)}
     found = {name: Result(name=name, step="deliver") for name in taxonomies_pending(project)}
     for manifest in manifests(project.store):
+        if (manifest.key.account, manifest.key.list_id) in damaged:
+            continue
         if manifest.is_open and project.platform_holding(manifest.key, manifest.destination):
             found |= {
                 name: manifest.blank_result().model_copy(update={"name": name}) for name in manifest.names

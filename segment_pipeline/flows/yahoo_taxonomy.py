@@ -17,7 +17,7 @@ from segment_pipeline.flows.sources import open_source
 from segment_pipeline.model.platform import DEADLINE, ListKey, Outcome
 from segment_pipeline.model.problem import Problem, ProblemError, TransientError, problems_of
 from segment_pipeline.model.result import Result
-from segment_pipeline.storage.documents import Document, Versioned, slug
+from segment_pipeline.storage.documents import Document, ExpendableDocument, Versioned, load_each, slug
 from segment_pipeline.storage.store import BusyError
 
 if TYPE_CHECKING:
@@ -206,9 +206,11 @@ def _failure(outcome: Outcome) -> Problem:
 
 
 def _document(project: Project, name: str) -> Document[_Pending]:
-    return Document(project.store, f"{_FOLDER}{slug(name)}.json", _Pending)
+    return ExpendableDocument(project.store, f"{_FOLDER}{slug(name)}.json", _Pending)
 
 
 def _pending(project: Project) -> list[_Pending]:
     names = [entry.name for entry in project.store.entries(_FOLDER) if entry.name.endswith(".json")]
-    return [found for name in names if (found := Document(project.store, name, _Pending).load())]
+    # One that cannot be read must stop no list. Its activation's next run compares the taxonomy afresh.
+    readable, _ = load_each(Document(project.store, name, _Pending) for name in names)
+    return readable

@@ -61,7 +61,10 @@ class WorstPlatform:
         """Whether a removal takes every identifier that came with the one that it names."""
         self.refuses, self.refuses_late = set(), set()
         """Identifiers whose member is never taken: with the reply, or with the result."""
-        self.can_poll = True
+        self.can_poll = self.can_find = True
+        self.poll_errors = {}
+        """By request ID, the error that every status call for it raises."""
+        self.polls = 0
 
     def held(self, name="list"):
         return {each for each, expiry in self._named(name).expiries.items() if expiry > self.clock.now()}
@@ -74,6 +77,8 @@ class WorstPlatform:
         return MemberRules()
 
     def find(self, spec, list_id=None):
+        if not self.can_find:
+            raise TransientError("The platform is down")
         found = (each for key, each in self.holdings.items() if key == list_id or each.name == spec.name)
         return next((each.remote for each in found if list_id in (None, each.remote.list_id)), None)
 
@@ -110,6 +115,9 @@ class WorstPlatform:
             return Receipt(str(len(self.requests)) if len(refused) < len(members) else None, refused)
 
     def poll(self, spec, list_id, request_id):
+        self.polls += 1
+        if request_id in self.poll_errors:
+            raise self.poll_errors[request_id]
         if not self.can_poll:
             raise TransientError("The platform is down")
         self._apply_due()

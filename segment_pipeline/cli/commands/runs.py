@@ -120,7 +120,7 @@ def forget(
 
 def retire(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The table or activation that fed the list.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The list's name or ID, or what fed it.")],
     empty: Annotated[
         bool, typer.Option("--empty", help="First remove everyone whom this project sent.")
     ] = False,

@@ -72,11 +72,12 @@ def _list_status(found: ListStatus) -> str:
 
 
 def _needing_attention(status: Status) -> dict[str, list[Problem]]:
-    """Errors, and why a list is held or orphaned. The run that met a mere warning has shown it."""
+    """Errors, and why a list is held, orphaned or owed removals. A run shows its other warnings itself."""
     found: dict[str, list[Problem]] = defaultdict(list)
     subjects = [(table.name, table.problems, table.status == "held") for table in status.tables]
     subjects += [
-        (each.names[0], each.problems, each.status == "held" or each.orphaned) for each in status.lists
+        (each.names[0], each.problems, each.status == "held" or each.orphaned or each.owed_removals > 0)
+        for each in status.lists
     ]
     for name, problems, is_stuck in [*subjects, ("The project", status.problems, True)]:
         for problem in problems:

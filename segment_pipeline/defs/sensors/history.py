@@ -10,7 +10,7 @@ from segment_pipeline.defs.access import Access
 from segment_pipeline.defs.graph import Graph
 from segment_pipeline.defs.reports import AssetEvent, Report, answer_reports, reports
 from segment_pipeline.defs.sensors.define import sensor
-from segment_pipeline.flows.events import Event, events
+from segment_pipeline.flows.events import Event, believable_cursor, events
 from segment_pipeline.project import Project
 
 EVENTS_PER_TICK = 200
@@ -24,16 +24,17 @@ def history_sensor(access: Access, graph: Graph) -> dg.SensorDefinition:
         """Adds command-line runs, and the platforms' later verdicts, to each asset's history and checks."""
         found: list[AssetEvent] = []
         until = project.clock.now() - WRITING_TIME
-        new = [each for each in events(project.store, context.cursor or "") if each.at <= until][
-            :EVENTS_PER_TICK
-        ]
+        cursor = believable_cursor(context.cursor or "", project.clock.now())
+        new = [each for each in events(project.store, cursor) if each.at <= until][:EVENTS_PER_TICK]
         for event in new:
             day = graph.partition_of(event.at.astimezone(ZoneInfo(project.config.timezone)).date())
             for report in _reports(graph, project, event):
                 report.metadata["at"] = dg.MetadataValue.timestamp(event.at)
                 found += report.events(day)
         skip = None if found else "Nothing new."
-        return dg.SensorResult(skip_reason=skip, asset_events=found, cursor=new[-1].id if new else None)
+        return dg.SensorResult(
+            skip_reason=skip, asset_events=found, cursor=new[-1].id if new else cursor or None
+        )
 
     return segment_history
 

@@ -14,7 +14,7 @@ from segment_pipeline.defs.requests import NAME_TAG, URGENT, Attempts, Unfinishe
 from segment_pipeline.defs.sensors.define import sensor
 from segment_pipeline.defs.sensors.reloading import reload_location
 from segment_pipeline.flows.labels import is_abandoned
-from segment_pipeline.flows.records import record_document
+from segment_pipeline.flows.records import readable_record
 from segment_pipeline.model import labels as label
 from segment_pipeline.model.labels import Labels
 from segment_pipeline.project import Project
@@ -83,7 +83,7 @@ def _due(project: Project, outline: Outline, tables: Mapping[str, Labels]) -> di
     }
     waiting = [name for name, labels in tables.items() if _is_waiting(project, name, labels)]
     for name in waiting:
-        record = record_document(project.store, name).load()
+        record = readable_record(project.store, name)
         # That run lives, or is for the dead-run sensor to fail: running it again could crash for ever.
         if record and record.dagster and not record.finished_at:
             continue

@@ -42,6 +42,15 @@ class Lines:
         self._workspace, self._batch = workspace, batch
         self.refused: dict[int, str] = {}
 
+    def columns(self) -> list[str]:
+        """The names in the members' attributes. They vary where several sources feed a list."""
+        if not self._batch.attributes:
+            return []
+        members = pa.Table.from_arrays([self._batch.attributes], ["attributes"])
+        with self._workspace.scanning(members.schema, iter(members.to_batches(_CHUNK_LINES))) as stream:
+            query = f"SELECT DISTINCT json_keys(attributes) FROM {stream} WHERE attributes <> '' ORDER BY 1"
+            return list(dict.fromkeys(name for (names,) in self._workspace.rows(query) for name in names))
+
     def bare(self, urn_type: UrnType, *, required: bool = True) -> str:
         return f"SELECT position, urn || chr(10) AS line FROM {self._urns(urn_type, required=required)}"
 
@@ -115,7 +124,8 @@ class Lines:
         rules += [cells.time_cell(column, entries.now) for column in entries.times]
         pointers = ", ".join(text("/" + cell.column.replace("~", "~0").replace("/", "~1")) for cell in rules)
         trimmed = f"lambda cell: nullif(trim(cell, {text(SPACES)}), '')"
-        written = f"list_transform(json_extract_string(attributes, [{pointers}]), {trimmed}) AS written"
+        cells_written = f"json_extract_string(nullif(attributes, ''), [{pointers}])"
+        written = f"list_transform({cells_written}, {trimmed}) AS written"
         loaded = self._load("attributes", self._batch.attributes, written)
         spelt = ", ".join(
             f"{cell.sql(f'written[{n}]')} AS {names[cell.column]}" for n, cell in enumerate(rules, 1)

@@ -1,7 +1,6 @@
 """Sends a batch as one or more files, and never the same file twice."""
 
 import hashlib
-import json
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -52,6 +51,9 @@ class Uploads:
                     labels.append(label := f"{batch.op}-{stem}-{len(labels) + 1}")
                     if label not in self._sent:
                         self._sent[label] = post.send(file, label)
+        if not labels and not lines.refused:
+            # No member has an identifier of a type that this call takes, so nothing is owed for them.
+            return Receipt(NO_REQUEST)
         return Receipt(" ".join(self._sent.pop(label) for label in labels) or None, lines.refused)
 
     def _posts(self, spec: ListSpec, target: Target, batch: Batch, lines: Lines) -> list[_Post]:
@@ -64,7 +66,11 @@ class Uploads:
             return [self._post(OPT_OUT, each, lines.bare(each, required=False)) for each in (urn_type, EMAIL)]
         if target.kind == targets.OPT_OUT or batch.op == "delete":
             return [self._post(OPT_OUT, urn_type, lines.bare(urn_type))]
-        entries = self._additions(spec, target, batch) if batch.op == "add" else self._removals(target)
+        entries = (
+            self._additions(spec, target, batch, lines.columns())
+            if batch.op == "add"
+            else self._removals(target)
+        )
         return [self._post(AUDIENCE, urn_type, lines.audience(urn_type, entries))]
 
     def _post(self, path: str, urn_type: UrnType, lines: str) -> _Post:
@@ -82,9 +88,8 @@ class Uploads:
 
         return _Post(lines, send)
 
-    def _additions(self, spec: ListSpec, target: Target, batch: Batch) -> Entries:
+    def _additions(self, spec: ListSpec, target: Target, batch: Batch, columns: list[str]) -> Entries:
         nodes = [active_node(self._api, node_id) for node_id in target.node_ids]
-        columns = list(json.loads(batch.attributes[0].as_py() or "{}")) if batch.attributes else []
         attributes = cells.attributes_in(columns, self._api.tree(), spec.account)
         if needs_consent(spec.settings, [*nodes, *attributes.values()]) and batch.consent != "gg":
             raise ProblemError.of(

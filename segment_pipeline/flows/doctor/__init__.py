@@ -31,6 +31,8 @@ def doctor(project: Project) -> list[Finding]:
     # Otherwise each table would wait as long, to say the same.
     reachable = all(problem.code not in ("transient", "no_credentials") for problem in warehouse.problems)
     findings = [_finding("config", partial(settings.of_config, project, reachable)), state, warehouse]
+    if state.ok and (lists := _finding("lists", partial(services.of_lists, project))).problems:
+        findings.append(lists)
     if reachable and state.ok:
         with open_session(project, dry_run=True) as session:
             findings += [_finding(*each) for each in _input_checks(project.config, Inputs(session))]

@@ -4,7 +4,8 @@ import uuid
 from collections.abc import Iterator
 
 from segment_pipeline.config.destinations import FilesDestination
-from segment_pipeline.delivery.manifest import manifests
+from segment_pipeline.delivery.manifest import read_manifests
+from segment_pipeline.flows.damaged_lists import lists_with_damaged_files, unreadable_lists
 from segment_pipeline.flows.notices import mail_server
 from segment_pipeline.flows.notices.outbox import Outbox
 from segment_pipeline.model.problem import Problem, ProblemError
@@ -14,9 +15,14 @@ from segment_pipeline.storage.store import Store
 
 
 def of_state(project: Project) -> Iterator[Problem]:
-    yield from (problems := diagnose_store(project.store))
-    if all(problem.severity != "error" for problem in problems):
-        manifests(project.store)
+    yield from diagnose_store(project.store)
+
+
+def of_lists(project: Project) -> Iterator[Problem]:
+    readable, unreadable = read_manifests(project.store)
+    damaged = unreadable_lists(project, unreadable)
+    damaged += lists_with_damaged_files(project, readable, download=True)
+    yield from (each.problem for each in damaged)
 
 
 def of_email(project: Project) -> Iterator[Problem]:

@@ -72,7 +72,8 @@ def _shared_lists(config: Config, activations: Iterable[Activation]) -> Iterator
             continue
         for account in destination.accounts:
             of_account = lists[destination.type, destination.endpoint, account]
-            if shared := next((each for each in of_account if same_list(each[0].settings, settings)), None):
+            alike = (each for each in of_account if same_list(each[0].settings, settings, destination.type))
+            if shared := next(alike, None):
                 shared.append(activation)
             else:
                 of_account.append([activation])

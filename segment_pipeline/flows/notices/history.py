@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel, Field
 
 from segment_pipeline.flows.notices.notice import mailed_problems
+from segment_pipeline.model.clock import is_in_future
 from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.result import Result
-from segment_pipeline.storage.documents import Document, Versioned, fingerprint, slug
+from segment_pipeline.storage.documents import ScratchDocument, Versioned, fingerprint, slug
 from segment_pipeline.storage.store import Store
 
 # Short of seven days, so that a daily run which starts a little earlier than last week's still reminds.
@@ -37,7 +38,7 @@ def news(
     store: Store, name: str, results: Sequence[Result], now: datetime, *, late: bool
 ) -> Iterator[list[Result]]:
     """Give the results that have a new problem to mail. It counts as told if the block ends well."""
-    document = Document(store, f"notices/{slug(name)}.json", _History)
+    document = ScratchDocument(store, f"notices/{slug(name)}.json", _History)
     found = {_key(result, problem): result for result in results for problem in mailed_problems(result)}
     if not found and not (document.load() or _History()).told:
         yield []
@@ -48,6 +49,7 @@ def news(
             key: each
             for key, each in before.items()
             if now - each.at < _REMIND_AFTER
+            and not is_in_future(each.at, now)
             and (key in found or not any(each.is_ended_by(result, late) for result in results))
         }
         fresh = {key: result for key, result in found.items() if key not in told}

@@ -15,7 +15,7 @@ from segment_pipeline.config.schema import Smtp
 from segment_pipeline.flows.notices.notice import Notice
 from segment_pipeline.model.problem import Problem, ProblemError
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import Document, Versioned, slug
+from segment_pipeline.storage.documents import Document, ScratchDocument, Versioned, slug
 from segment_pipeline.storage.store import BusyError, ConflictError
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class _Outage(Versioned):
 class Outbox:
     def __init__(self, project: Project) -> None:
         self._config, self._store, self._clock = project.config, project.store, project.clock
-        self._outage = Document(project.store, "outage.json", _Outage)
+        self._outage = ScratchDocument(project.store, "outage.json", _Outage)
 
     def add(self, notice: Notice, recipients: Sequence[str]) -> None:
         """With no mail server or no one to send it to, it is saved as a file."""
@@ -80,7 +80,7 @@ class Outbox:
         cause, fix = "", "The next run sends them."
         if outage := self._outage.load():
             cause, fix = outage.problem.reason, f"{outage.problem.fix} They are sent once it works."
-        elif (oldest := Document(self._store, names[0], _Email).load()) and oldest.reply_code:
+        elif (oldest := ScratchDocument(self._store, names[0], _Email).load()) and oldest.reply_code:
             cause = f"The mail server refused a recipient or the message (reply {oldest.reply_code})."
             fix = "Check the addresses under `notifications.to` and `notify`."
         reason = f"{waiting} {cause}".strip()
