@@ -10,7 +10,7 @@ from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.platform import ListKey, ListSpec
 from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.result import Result
-from segment_pipeline.storage.documents import EXPECTED, Versioned, VitalDocument, load_each, slug
+from segment_pipeline.storage.documents import EXPECTED, FORMAT, Versioned, VitalDocument, load_each, slug
 from segment_pipeline.storage.store import Store
 
 Op = Literal["add", "remove", "erase", "delete"]
@@ -194,6 +194,12 @@ class Manifest(Versioned):
             batch.op != "add" and batch.state != "good" and not batch.voided for batch in self.batches
         )
         return not (is_unconfirmed or self.owed_removals or self.gone)
+
+    @property
+    def needs_upkeep(self) -> bool:
+        """Whether the list may need something even though no suppression has changed."""
+        is_removing = any(batch.op != "add" for batch in self.batches)
+        return self.repair_due or is_removing or not self.removals_confirmed or self.format < FORMAT
 
     @property
     def last_seen_at(self) -> datetime | None:

@@ -9,9 +9,9 @@ from segment_pipeline.delivery.ledger import FAILED, UNSURE, among
 from segment_pipeline.delivery.manifest import OpenBatch
 from segment_pipeline.delivery.sending import send_clear
 from segment_pipeline.delivery.tracked import TrackedList
+from segment_pipeline.delivery.upgrade import upgrade
 from segment_pipeline.model.platform import DEADLINE, Platform
 from segment_pipeline.model.problem import Problem
-from segment_pipeline.storage.documents import FORMAT
 from segment_pipeline.storage.repeats import write_repeats
 from segment_pipeline.storage.workspace import parquet
 
@@ -24,15 +24,13 @@ def settle(tracked: TrackedList, platform: Platform | None) -> Problem | None:
     """With no platform, only what needs no answer is done. Gives a warning if it could not be asked."""
     manifest, now = tracked.manifest, tracked.tools.clock.now()
     clock_jumps.note_time(manifest, now)
+    upgrade(tracked)
     note_dead_writer(tracked)
     removals_pending = [batch for batch in manifest.pending if batch.op != "add"]
     warning = collect(tracked, platform) if platform and not manifest.gone else None
     for batch in manifest.batches if manifest.gone else ():
         batch.state, batch.retried = "good", False
     clock_jumps.extend_deadlines(manifest, now)
-    if manifest.format < FORMAT and (manifest.repair_due or any(b.op != "add" for b in manifest.batches)):
-        # Release 0.1.0 did not count owed removals, and gave up on those that were refused.
-        owed.recount(tracked)
 
     closed = [batch for batch in manifest.batches if batch.is_closed(now)]
     doubted = [batch for batch in manifest.batches if batch.state in ("bad", "unsent") and not batch.voided]

@@ -116,8 +116,7 @@ def reach(session: Session, seen: Manifest, run: str) -> tuple[Result | None, bo
     from segment_pipeline.delivery.upkeep import keep_up
 
     project, version = session.project, session.supply.blocked_version(seen.spec.settings)
-    is_removing = any(batch.op != "add" for batch in seen.batches) or not seen.removals_confirmed
-    if version and version == seen.blocked_version and not (seen.repair_due or is_removing):
+    if version and version == seen.blocked_version and not seen.needs_upkeep:
         return seen.blank_result().model_copy(update={"confirmed": True}), True
     try:
         with tracking(session.tools, seen.key) as tracked:

@@ -2,6 +2,7 @@
 
 import json
 
+import pyarrow.parquet as pq
 import pytest
 
 from segment_pipeline.flows.status import status
@@ -94,6 +95,22 @@ def test_a_refused_removal_that_the_first_release_gave_up_on_is_sent_again(shop)
     path.write_text(json.dumps(manifest))
     assert shop.forget()[0].removed == 1
     assert shop.listed("vip") == emails("cy", "di")
+
+
+def test_a_refused_opt_out_that_the_first_release_dropped_from_its_ledger_is_sent_again(shop):
+    shop.opt_outs("email", ["ada@example.com", "ben@example.com"])
+    shop.fail_next("refuse_row")
+    shop.forget(wait=True)
+    (path,) = (shop.folder / ".state").glob("lists/*/manifest.json")
+    manifest = json.loads(path.read_text()) | {"format": 1, "repair_due": False}
+    del manifest["owed_removals"], manifest["removal_failed"]
+    (file,) = manifest["files"]
+    adds = pq.read_table(shop.folder / ".state" / file["name"], filters=[("op", "=", "add")])
+    pq.write_table(adds, path.with_name("adds.parquet"))
+    manifest["files"] = [{"name": f"lists/{path.parent.name}/adds.parquet", "rows": adds.num_rows}]
+    path.write_text(json.dumps(manifest))
+    assert shop.forget(wait=True)[0].removed == 1
+    assert (shop.listed("vip"), proof(shop)) == (emails("cy", "di"), {"confirmed"})
 
 
 def test_a_removal_that_the_platform_will_not_accept_stays_owed(shop):
