@@ -7,7 +7,7 @@ from segment_pipeline.delivery.settle import settle
 from segment_pipeline.delivery.tracked import tracking
 from segment_pipeline.flows import notices
 from segment_pipeline.flows.damaged_lists import unreadable_lists
-from segment_pipeline.flows.exports import has_exports, purge_exports
+from segment_pipeline.flows.exports import has_exports, proof_owed, purge_exports
 from segment_pipeline.flows.reporting import report
 from segment_pipeline.flows.session import Session
 from segment_pipeline.members.denial_record import denial_names
@@ -95,13 +95,12 @@ def forget_due(project: Project) -> str | None:
     """A token that changes when there is new work for `apply_suppressions`, and hourly while any is left."""
     config, lists = project.config, manifests(project.store)
     repairs = [each.next_batch for each in lists if each.repair_due and not each.waiting]
-    has_tables = (
-        config.suppression.opt_outs or config.suppression.deletions or (config.identity.table and lists)
-    )
+    has_tables = config.suppression.tables or (config.identity.table and lists)
     inputs = inputs_stamp(project.warehouse, config) if has_tables else "none"
     record = suppression_document(project.store).load()
     is_done = inputs in ("none", (_document(project).load() or _Done()).inputs) and inputs is not None
-    if is_done and not repairs and not (record and record.forgotten != record.version):
+    is_owed = (record and record.forgotten != record.version) or proof_owed(project.store)
+    if is_done and not repairs and not is_owed:
         return None
     # A list that fails again must not change the token, so repairs count by the list and the ten minutes.
     period = int(project.clock.now().timestamp()) // (600 if repairs else 3600)

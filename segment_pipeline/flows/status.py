@@ -14,7 +14,7 @@ from segment_pipeline.flows.damaged_lists import DamagedList, lists_with_damaged
 from segment_pipeline.flows.notices.outbox import Outbox
 from segment_pipeline.flows.orphans import is_orphaned, listed_tables, orphan_problem
 from segment_pipeline.flows.records import RunRecord, read_run_records, record_document
-from segment_pipeline.members.suppression_record import suppression_document
+from segment_pipeline.members.suppression_record import stored_problems
 from segment_pipeline.model import labels as label
 from segment_pipeline.model.frequency import Frequency
 from segment_pipeline.model.labels import Labels
@@ -23,7 +23,6 @@ from segment_pipeline.model.result import Result
 from segment_pipeline.model.result import Status as RunStatus
 from segment_pipeline.model.tables import takes_labels
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import load_each
 from segment_pipeline.storage.store import BusyError
 
 
@@ -117,8 +116,10 @@ def status(project: Project) -> Status:
 
 
 def _suppression_problems(project: Project) -> list[Problem]:
-    readable, unreadable = load_each([suppression_document(project.store)])
-    return [*unreadable.values(), *(problem for record in readable for problem in record.problems)]
+    try:
+        return stored_problems(project.store)
+    except ProblemError as error:
+        return list(error.problems)
 
 
 def _of_table(

@@ -52,8 +52,9 @@ def sync(
         yield from (
             each for each in apply_suppressions(session) if each.removed or each.repaired or each.problems
         )
-    elif not names:
-        yield from standing_problems(project)
+    else:
+        # A run by name is spared the warnings, but not a deletion that has yet to be carried out.
+        yield from (each for each in standing_problems(project) if not names or each.status == "fail")
     if not names:
         notify_orphans(project)
         # Listing clears away dead writers' drafts, also in folders that are seldom written.

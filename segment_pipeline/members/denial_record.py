@@ -4,7 +4,7 @@ from pydantic import Field
 
 from segment_pipeline.members.columns import ReadColumn
 from segment_pipeline.model.problem import Problem
-from segment_pipeline.storage.documents import Document, Versioned
+from segment_pipeline.storage.documents import Document, ExpendableDocument, Versioned
 from segment_pipeline.storage.store import Store
 
 FOLDER = "denials/"
@@ -27,7 +27,7 @@ class DenialRecord(Versioned):
 
 
 def denial_document(store: Store, name: str) -> Document[DenialRecord]:
-    return Document(store, f"{FOLDER}{name}{_DOCUMENT}", DenialRecord)
+    return ExpendableDocument(store, f"{FOLDER}{name}{_DOCUMENT}", DenialRecord)
 
 
 def denial_names(store: Store) -> list[str]:

@@ -5,7 +5,6 @@ The file holds keyed hashes alone, so a deletion has nothing to erase from it. I
 the table no longer has, and that stays in force.
 """
 
-import uuid
 from collections.abc import Sequence
 
 from segment_pipeline.members.blocklist import DENIAL, Blocklist, hint, keyed
@@ -15,7 +14,8 @@ from segment_pipeline.members.denial_record import FOLDER, DenialRecord, denial_
 from segment_pipeline.members.lifts import Lifts
 from segment_pipeline.model.identifier_sql import is_kind, is_source_id
 from segment_pipeline.model.identifiers import Kind
-from segment_pipeline.storage.data_files import needed_file
+from segment_pipeline.model.problem import ProblemError
+from segment_pipeline.storage.data_files import checked_name, file_problem, whole_file
 from segment_pipeline.storage.store import Store
 from segment_pipeline.storage.workspace import Workspace, checksum, parquet
 
@@ -80,7 +80,7 @@ class Denials:
     def lift(self) -> None:
         """The user says that the withheld denials have really ended."""
         with self._store.lease(self._document.name):
-            old = self._load()
+            old = self._load(needs_withheld=False)
             if self.record.withheld:
                 self.record.problem, self.record.inputs = None, None
                 self._save(f"FROM {old} WHERE NOT withheld")
@@ -107,12 +107,18 @@ class Denials:
             SELECT person, NOT bool_or(keyed IN (SELECT {keyed("id", self._salt)} FROM ({hits}))) has_left
             FROM {signs} GROUP BY person HAVING {keeps_leavers} OR NOT has_left"""
 
-    def _load(self) -> str:
-        self.record = self._document.load() or DenialRecord()
-        name = self.record.file
-        return self._take(
-            parquet(needed_file(self._store, name, self._workspace.folder)) if name else _NO_ONE
-        )
+    def _load(self, *, needs_withheld: bool = True) -> str:
+        """A damaged file is made again from the table, unless it held denials that the table has lost."""
+        self.record = record = self._document.load() or DenialRecord()
+        if record.file is None:
+            return self._take(_NO_ONE)
+        if path := whole_file(self._store, record.file, self._workspace.folder):
+            return self._take(parquet(path))
+        if record.withheld and needs_withheld:
+            fix = "Restore it from a backup. Or restore the denials, and run `forget --allow-lift`."
+            raise ProblemError(file_problem(self._store, record.file).model_copy(update={"fix": fix}))
+        record.file, record.version, record.inputs = None, "0", None
+        return self._take(_NO_ONE)
 
     def _take(self, rows: str) -> str:
         entries = (
@@ -128,7 +134,7 @@ class Denials:
             f"SELECT count(*) FILTER (withheld), {checksum('person, keyed, withheld')} FROM {parquet(path)}"
         )[0]
         if (version := f"{mix or 0:x}") != record.version:
-            record.version, record.file = version, f"{folder}{uuid.uuid4().hex}.parquet" if count else None
+            record.version, record.file = version, f"{folder}{checked_name(path)}" if count else None
             if record.file:
                 self._store.put(record.file, path)
         self._document.save(record)

@@ -23,7 +23,7 @@ from segment_pipeline.model.progress import Progress
 from segment_pipeline.model.release import RELEASE
 from segment_pipeline.model.warehouse import Rows, Warehouse
 from segment_pipeline.storage.data_files import whole_file
-from segment_pipeline.storage.documents import Document, Versioned, fingerprint
+from segment_pipeline.storage.documents import Document, ScratchDocument, Versioned, fingerprint
 from segment_pipeline.storage.repeats import write_repeats
 from segment_pipeline.storage.state import load_state
 from segment_pipeline.storage.store import ConflictError, Store
@@ -200,17 +200,16 @@ class Identities:
         return Reading(hashing, identity.id_type, identity.default_country, identity.columns, aliases)
 
     def _summary(self, name: str) -> Document[_Summary]:
-        return Document(self._store, f"{name}/summary.json", _Summary)
+        return ScratchDocument(self._store, f"{name}/summary.json", _Summary)
 
     def _stored(self, name: str) -> tuple[Path, Path | None, _Summary] | None:
         store, folder = self._store, self._workspace.folder
         files = [entry.name for entry in store.entries(f"{name}/")] if self.version else []
-        with suppress(ProblemError):
-            for file in (file for file in files if "/people-" in file):
-                summary, people = self._summary(name).load(), whole_file(store, file, folder)
-                placeholders = whole_file(store, f"{name}/placeholders.parquet", folder)
-                if summary and people and bool(placeholders) == bool(summary.placeholders):
-                    return people, placeholders, summary
+        for file in (file for file in files if "/people-" in file):
+            summary, people = self._summary(name).load(), whole_file(store, file, folder)
+            placeholders = whole_file(store, f"{name}/placeholders.parquet", folder)
+            if summary and people and bool(placeholders) == bool(summary.placeholders):
+                return people, placeholders, summary
         # Only a cache, which `keep` then stores again.
         for file in files:
             store.delete(file)

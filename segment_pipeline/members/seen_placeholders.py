@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from segment_pipeline.members.blocklist import keyed
-from segment_pipeline.storage.documents import Document, Versioned
+from segment_pipeline.storage.documents import Document, ScratchDocument, Versioned
 from segment_pipeline.storage.store import Store
 from segment_pipeline.storage.workspace import Workspace, text
 
@@ -32,4 +32,4 @@ def seen_placeholders(store: Store) -> str:
 
 
 def _document(store: Store) -> Document[_Seen]:
-    return Document(store, "placeholders.json", _Seen)
+    return ScratchDocument(store, "placeholders.json", _Seen)

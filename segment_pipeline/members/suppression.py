@@ -1,6 +1,5 @@
 """The opt-outs and deletions that the project knows of, kept in state and up to date with their tables."""
 
-import uuid
 from collections.abc import Callable
 from functools import cached_property
 
@@ -27,7 +26,7 @@ from segment_pipeline.members.suppression_record import FOLDER, Record, inputs_v
 from segment_pipeline.model.identifier_sql import digest, tag
 from segment_pipeline.model.identifiers import Kind, MemberRules
 from segment_pipeline.model.problem import Problem, ProblemError
-from segment_pipeline.storage.data_files import needed_file
+from segment_pipeline.storage.data_files import checked_name, needed_file
 from segment_pipeline.storage.store import Store
 from segment_pipeline.storage.workspace import checksum, parquet
 
@@ -218,7 +217,7 @@ class Suppressions:
         record.problems = [each for each in record.problems if each.code not in request_problems.CODES]
         tables = self._finder.config.suppression
         record.problems += request_problems.request_problems(self._workspace, self._blocks, tables)
-        record.file = f"{FOLDER}{uuid.uuid4().hex}.parquet"
+        record.file = f"{FOLDER}{checked_name(path)}"
         self._store.put(record.file, path)
         self._document.save(record)
         self._drop_old_files()

@@ -1,7 +1,6 @@
 """What state knows of the exports and holdout tables, so that a deletion can reach them."""
 
 import hashlib
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import BaseModel, Field
 from segment_pipeline.members.columns import ReadColumn
 from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.problem import ProblemError
+from segment_pipeline.storage.data_files import checked_name
 from segment_pipeline.storage.documents import Versioned, VitalDocument
 from segment_pipeline.storage.store import Store
 
@@ -86,7 +86,7 @@ class Register:
 
     def keep(self, index: Path) -> str:
         """Store an index. It lasts only if the next `save` refers to it."""
-        name = f"{_FOLDER}{uuid.uuid4().hex}.parquet"
+        name = f"{_FOLDER}{checked_name(index)}"
         self._store.put(name, index)
         return name
 
