@@ -18,7 +18,7 @@ from segment_pipeline.model.problem import ProblemError
 from segment_pipeline.model.result import Skipped
 from segment_pipeline.model.tables import is_segment_table, results_beside, split_name
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import Document, Versioned, fingerprint, slug
+from segment_pipeline.storage.documents import ScratchDocument, Versioned, fingerprint, slug
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -110,7 +110,7 @@ def _read_dataset(config: Config) -> str | None:
 
 def _replace_if_changed(project: Project, name: str, rows: Sequence[Mapping[str, object]]) -> None:
     written = _Written(fingerprint=fingerprint(rows, project.config.warehouse))
-    document = Document(project.store, f"written/{slug(name)}.json", _Written)
+    document = ScratchDocument(project.store, f"written/{slug(name)}.json", _Written)
     if document.load() != written or not table_exists(project, name):
         project.warehouse.replace(name, _arrow(rows, _REFERENCE).to_reader())
         document.update(lambda _: written)
