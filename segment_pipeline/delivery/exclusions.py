@@ -9,7 +9,8 @@ from segment_pipeline.members.blocklist import DELETION, EXCLUSION, HOLDOUT, all
 from segment_pipeline.members.members import Members
 from segment_pipeline.members.suppression import Suppressions
 from segment_pipeline.members.verdicts import held_out
-from segment_pipeline.model.identifier_sql import is_sent, is_source_id
+from segment_pipeline.model.identifier_sql import is_kind, is_sent, is_source_id
+from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.storage.state import load_state
 
 _COLUMNS = "key, ids, aliases, own"
@@ -74,8 +75,12 @@ def purge(tracked: TrackedList, suppressions: Suppressions) -> None:
             hits = suppressions.blocklist(opt_outs=False).hits(
                 f"SELECT key n, unnest(ids || aliases) id FROM {rows}"
             )
+            # A row without an ID is its person's by the email, however the deletion named them.
+            by_email = f"{is_kind('id', Kind.EMAIL)} AND NOT {is_source_id('ids[-1]')}"
             deleted = tracked.workspace.table(
-                "deleted", f"SELECT DISTINCT n AS key FROM ({hits}) WHERE direct AND why = {DELETION}"
+                "deleted",
+                f"""SELECT DISTINCT key FROM ({hits}) JOIN {rows} ON n = key
+                WHERE why = {DELETION} AND (direct OR ({by_email}))""",
             )
             if tracked.workspace.count(deleted):
                 _store(tracked, feed, f"FROM {rows} ANTI JOIN {deleted} USING (key)")

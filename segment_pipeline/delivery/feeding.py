@@ -147,9 +147,10 @@ class Feeding:
     def _show(self, members: Members, source: OpenSource) -> Problem | None:
         """Put the members in the result, and give the hold that their columns or their consent call for."""
         order, gone = self.order, []
-        if not order.allow_shrink:
+        # Holding a source of removals or opt-outs would leave people on a list.
+        takes_people_off = order.settings.mode == "remove" or order.settings.upload_mode == "opt_out"
+        if not (order.allow_shrink or takes_people_off):
             gone = holds.lost_columns(self._feed_record.columns, members, once=source.once)
-        if order.settings.mode != "remove":
             gone += self.supply.gone_consent_columns
         # Where the column has values and all are bad, those faults say more than "it has gone" would.
         with_bad_values = {name for problem in members.problems for name in problem.columns}

@@ -57,7 +57,8 @@ def gone_columns(before: Sequence[ReadColumn], now: Sequence[ReadColumn]) -> lis
     names = {(column.role, column.name) for column in now}
     gone = []
     for old in sorted(before, key=lambda column: (column.role, column.name) not in names):
-        if not old.values:
+        # A consent column that was blank may be one that holds only denials.
+        if not (old.values or old.is_consent):
             continue
         alike = [each for each in remaining if (each.role, each.meaning) == (old.role, old.meaning)]
         alike.sort(key=lambda each: (each.name != old.name, not each.values))

@@ -59,6 +59,8 @@ class Supply:
         self._remembered: Denials | None = None
         self._suppressions: tuple[Suppressions, datetime] | None = None
         self._candidates: dict[str, Candidates] = {}
+        self._resolved: dict[str, str] = {}
+        """For each relation of candidates, the version of the requests that have seen it."""
         self._members: dict[str, dict[str, Members]] = {}
 
     def refresh(
@@ -126,9 +128,12 @@ class Supply:
         reading = self.reading(activation, rules)
         name = fingerprint(source.name, source.version, source.ids, list(source.parts), reading)
         if name not in self._candidates:
-            self._candidates[name] = found = self.reader.candidates(source, reading, self.identities)
+            self._candidates[name] = self.reader.candidates(source, reading, self.identities)
+        found = self._candidates[name]
+        if self._resolved.get(found.relation) != self.suppressions().record.version:
             self.resolve_requests(found)
-        return self._candidates[name]
+            self._resolved[found.relation] = self.suppressions().record.version
+        return found
 
     def resolve_requests(self, candidates: Candidates) -> None:
         """Show the requests a source's people. Call it before taking the `policy` for that source."""

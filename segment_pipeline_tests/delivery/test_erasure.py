@@ -60,6 +60,17 @@ def test_deletion_by_id_blocks_the_email_of_someone_whose_opt_out_is_under_way(r
     assert rig.converge() == emails("ben")
 
 
+def test_deletion_by_phone_takes_a_row_without_an_id_out_of_a_remove_source_in_state(rig):
+    rig.source("2 ben", mode="add")
+    rig.activation(
+        "gone", "email,phone", [("ada@example.com", "+12025550143")], mode="remove", list_name="list"
+    )
+    rig.sync(wait=True)
+    rig.deletions("phone", ["+12025550143"])
+    rig.forget(wait=True)
+    assert not rig.in_state(emails("ada"))
+
+
 def test_first_sync_that_died_before_sending_leaves_no_one_out_of_reach(rig):
     rig.source("customer-1 ada", "customer-2 ben")
     with rig.stopping(lambda: rig.in_state(ADA)):

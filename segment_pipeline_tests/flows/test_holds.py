@@ -74,6 +74,22 @@ def test_new_files_may_hold_any_identifiers_but_must_keep_their_consent(shop):
     assert shop.deliver().added == 1
 
 
+def test_consent_column_that_was_blank_must_not_go_either(shop):
+    shop.activation("all", "email,ad_user_data_consent", [("ann@example.com", "")])
+    shop.sync()
+    shop.activation("all", "email,permission", [("bob@example.com", "no")])
+    assert shop.deliver().status == "held"
+
+
+def test_removals_are_not_held_for_a_column(shop):
+    shop.activation("all", "ID,email,phone", PEOPLE)
+    shop.activation("gone", "email,phone", [row[1:] for row in PEOPLE[:2]], mode="remove", list_name="all")
+    shop.sync()
+    shop.activation("gone", "email", [row[1] for row in PEOPLE[:3]])
+    assert shop.deliver("gone").status == "success"
+    assert not emails("p2") & shop.listed("all")
+
+
 def generation(shop, name, size=150):
     shop.activation("all", "email", [f"{name}{at}@example.com" for at in range(size)], mode="mirror")
     return shop.deliver(wait=True)
