@@ -42,7 +42,7 @@ def shrink_hold(order: Order, members: Members, size: int, *, is_first: bool) ->
 
 def turnover_hold(order: Order, feed: Feed, leavers: int, size: int) -> Problem | None:
     """For a list that has been steady, and would now swap most of its members for others."""
-    is_steady = feed.steady_runs >= _STEADY_RUNS and feed.turnovers < 2
+    is_steady = feed.steady_runs >= max(_STEADY_RUNS, 2 * feed.runs_between_turnovers)
     if order.allow_shrink or not (is_steady and is_too_many(leavers, size, order.settings.max_shrink)):
         return None
     what = f"{order.source.name} would replace {leavers:,} of {size:,} members, though they have been steady"
@@ -51,9 +51,11 @@ def turnover_hold(order: Order, feed: Feed, leavers: int, size: int) -> Problem 
 
 def note_run(feed: Feed, *, turned_over: bool, has_changed: bool) -> None:
     """Record a run for `turnover_hold`. Idle runs do not make a list that always turns over look steady."""
-    feed.steady_runs = 0 if turned_over else min(feed.steady_runs + 1, _STEADY_RUNS)
     if has_changed:
-        feed.turnovers = min(feed.turnovers + 1, 2) if turned_over else 0
+        is_usual = turned_over and feed.last_change_was_turnover
+        feed.runs_between_turnovers = feed.steady_runs if is_usual else 0
+        feed.last_change_was_turnover = turned_over
+    feed.steady_runs = 0 if turned_over else feed.steady_runs + 1
 
 
 def lost_columns(before: Sequence[ReadColumn], members: Members, *, once: bool) -> list[ReadColumn]:

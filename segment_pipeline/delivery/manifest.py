@@ -99,8 +99,9 @@ class Feed(Part):
     """Those that its last good run read."""
     steady_runs: int = 0
     """How many runs in a row have kept most of the list's members."""
-    turnovers: int = 0
-    """How many runs in a row have not, leaving out those that changed nothing."""
+    last_change_was_turnover: bool = False
+    runs_between_turnovers: int = 0
+    """For a list whose last two changes both replaced most of its members, the idle runs between them."""
 
 
 class Delivery(Part):

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 
 from segment_pipeline.delivery.tracked import TrackedList
-from segment_pipeline.members.blocklist import DELETION, EXCLUSION, OPT_OUT, Blocklist
+from segment_pipeline.members.blocklist import (
+    DELETION,
+    EXCLUSION,
+    NOT_ERASING,
+    OPT_OUT,
+    Blocklist,
+    is_subjects_email,
+)
 from segment_pipeline.members.placeholders import KINDS, MOST_HOLDERS
 from segment_pipeline.model.identifier_sql import can_send, is_kind, is_source_id, member_key, sent, without
 from segment_pipeline.storage.workspace import Workspace, parquet
@@ -103,7 +110,8 @@ def _hits(workspace: Workspace, rest: str, blocklist: Blocklist) -> tuple[str, s
     path, count = workspace.write("hits", blocklist.hits(every))
     if not count:
         return _NO_HITS, None
-    first = parquet(workspace.write("hits", _as_exact(parquet(path), rest))[0])
+    query = f"{_as_exact(parquet(path), rest)} UNION ALL {_by_subjects_email(parquet(path), rest)}"
+    first = parquet(workspace.write("hits", query)[0])
     # The ledger remembers a person's earlier identifiers, and their ID once the identity row is gone.
     # An erasure without an ID may be a request's own row, which can span a household.
     live = f"""(SELECT key n, ids, ids[-1] person FROM {rest}
@@ -154,6 +162,16 @@ def _as_exact(hits: str, rest: str) -> str:
         GROUP BY n HAVING NOT bool_or({is_source_id("id")})"""
     others = f"SELECT key FROM {rest} WHERE {is_source_id('ids[-1]')} AND key IN ({not_by_id})"
     return f"SELECT * REPLACE (CASE WHEN n IN ({others}) THEN {OPT_OUT} ELSE why END AS why) FROM {hits}"
+
+
+def _by_subjects_email(hits: str, rest: str) -> str:
+    """A query of more hits, which take off whole the rows without an ID that have a subject's email."""
+    with_more = f"""(
+        SELECT n FROM (SELECT n, count(DISTINCT id) blocked FROM {hits} GROUP BY n) JOIN {rest} ON n = key
+        WHERE op = 'add' AND NOT {is_source_id("ids[-1]")} AND blocked < len(ids)
+    )"""
+    return f"""SELECT n, id, {NOT_ERASING}, true, request FROM {hits} SEMI JOIN {with_more} USING (n)
+        WHERE NOT direct AND {is_subjects_email("id")}"""
 
 
 def _other_requests(blocklist: Blocklist, hits: str) -> str:

@@ -5,11 +5,13 @@ from segment_pipeline.members.blocklist import (
     DENIAL,
     EXCLUSION,
     HOLDOUT,
+    NOT_ERASING,
     OPT_OUT,
     PLACEHOLDER,
     UNKNOWN_CONSENT,
     Blocklist,
     entries,
+    is_subjects_email,
 )
 from segment_pipeline.members.consent import is_denied, is_withheld
 from segment_pipeline.members.placeholders import KIND_NAME
@@ -71,7 +73,8 @@ class BlockedRows:
         rank = f"list_position([{', '.join(_REASONS)}], why)"
         reasons = f"[{', '.join(map(repr, _REASONS.values()))}]"
         # Someone with an ID of their own has not been deleted just because all else of theirs is shared.
-        as_sharer = f"CASE WHEN {is_source_id('ids[-1]')} THEN greatest(shared, 2) ELSE shared END"
+        suppressed = list(_REASONS).index(OPT_OUT) + 1
+        as_sharer = f"CASE WHEN {is_source_id('ids[-1]')} THEN greatest(shared, {suppressed}) ELSE shared END"
 
         emptied_by = f"CASE WHEN shared IS NOT NULL AND NOT {can_send('kept')} THEN {as_sharer} END"
 
@@ -122,6 +125,9 @@ class BlockedRows:
         first = f"""(FROM {hits} WHERE {names_holders}
             UNION ALL FROM {self._personal(f"(FROM {hits} WHERE NOT ({names_holders}))")})"""
         named = f"SELECT DISTINCT n AS row, why, request FROM {first} WHERE direct AND why <> {EXCLUSION}"
+        named += f""" UNION ALL
+            SELECT DISTINCT row, {NOT_ERASING}, request FROM {first} hit JOIN {rows} source ON n = row
+            WHERE NOT direct AND {is_subjects_email("hit.id")} AND NOT {is_source_id("ids[-1]")}"""
         if denies:
             why = f"CASE WHEN {is_denied('consent')} THEN {DENIAL} ELSE {UNKNOWN_CONSENT} END"
             named += f" UNION ALL SELECT row, {why}, NULL FROM {rows} WHERE {is_withheld('consent')}"

@@ -54,6 +54,19 @@ def hint(identifier: str) -> str:
     return f"CASE WHEN {is_plain} THEN {identifier}[1:1] ELSE {identifier}[1:4] END"
 
 
+def is_subjects_email(identifier: str) -> str:
+    """SQL for whether a hit is on the email of someone who has refused.
+
+    A row that holds such an email, and has no ID to say that it is someone else's, is kept off lists whole.
+    """
+    reasons = ", ".join([DELETION, OPT_OUT, DENIAL, UNKNOWN_CONSENT])
+    return f"(why IN ({reasons}) AND {is_kind(identifier, Kind.EMAIL)})"
+
+
+NOT_ERASING = f"CASE WHEN why = {DELETION} THEN {OPT_OUT} ELSE why END"
+"""SQL for the `why` of a hit that keeps someone off lists on too little evidence to erase them."""
+
+
 def entries(ids: str, why: str, direct: str = "false") -> str:
     """Plain blocklist entries that belong to no request, from a relation with an `id` column."""
     return f"(SELECT id, {why} why, {direct} direct, NULL::VARCHAR request FROM {ids})"

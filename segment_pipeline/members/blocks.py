@@ -13,6 +13,7 @@ from segment_pipeline.members.request_entries import (
     IS_ID,
     IS_OWN,
     IS_PERSONAL,
+    MATCHED,
     NO_ENTRIES,
     WAITING,
     each_request,
@@ -56,7 +57,7 @@ class BlockFinder:
         tables = self.config.suppression
         opt_outs, deletions = self.read(tables.opt_outs, OPT_OUT), self.read(tables.deletions, HELD)
         entries, new = self._merged(old, opt_outs, deletions)
-        matches = Matches(self.workspace, wanted_by(entries), self.salt)
+        matches = Matches(self.workspace, wanted_by(entries), self.salt, self.known.placeholders())
         can_resolve = not self.workspace.count(entries) or self._match(entries, new, matches)
         entries = resolve(self.workspace, self._waiting(entries, new, can_resolve), matches, self.salt)
         # A deletion that waited, and whose row has gone meanwhile, may only now turn out to have a problem.
@@ -90,6 +91,8 @@ class BlockFinder:
             **of_old,
             request_id="CASE WHEN now.row IS NULL THEN known.request_id ELSE now.request_id END",
             row=f"CASE WHEN {was_read} THEN now.row ELSE known.row END",
+            # Unblocking one of an email's holders leaves it naming no one, until its row comes again.
+            direct=f"direct OR coalesce(now.row IS NOT NULL AND {IS_PERSONAL} AND state = {MATCHED}, false)",
         )
         # A request that is known gains entries when a release learns another way to read its values.
         inherited = {name: f"coalesce(known.{name}, now.{name})" for name in of_old}
@@ -126,17 +129,25 @@ class BlockFinder:
             )""")
         # A deletion must also find an account that has left the identity table. An opt-out that is only
         # an email or an ID means the same whoever has it.
-        if self._any(f"{new} WHERE is_deletion AND NOT is_one_id") or self._any(
-            f"{unsettled} WHERE NOT is_one_email"
-        ):
+        deletions = f"(FROM {new} WHERE is_deletion AND NOT is_one_id)"
+        is_in_doubt = False
+        if self._any(deletions) or self._any(f"{unsettled} WHERE NOT is_one_email"):
             matches.look_in(self.known.records())
             if self._any(matches.only_recorded):
                 matches.look_in(identity)
+            # A source may have a recorded person with another email, or many more with an email.
+            of_several = f"""SELECT keyed FROM {matches.identifiers()} WHERE type = 'identity'
+                GROUP BY keyed HAVING count(DISTINCT person) > 1"""
+            shared = f"""{entries} SEMI JOIN {deletions} USING (request)
+                WHERE {IS_OWN} AND {IS_PERSONAL} AND keyed IN ({of_several})"""
+            is_in_doubt = self._any(deletions) and (self._any(matches.only_recorded) or self._any(shared))
         # The ledgers cannot show who holds a placeholder, or a phone that their lists do not take.
         names_placeholder = f"""request IN (
             SELECT request FROM {entries} WHERE keyed IN (FROM {self.known.placeholders()})
         )"""
-        if self._any(f"{unsettled} WHERE is_deletion OR NOT has_personal OR {names_placeholder}"):
+        if is_in_doubt or self._any(
+            f"{unsettled} WHERE is_deletion OR NOT has_personal OR {names_placeholder}"
+        ):
             matches.look_in(self.known.sources())
         return True
 

@@ -21,7 +21,6 @@ from segment_pipeline.storage.workspace import Workspace, checksum, parquet
 
 _NO_ONE = """(SELECT NULL::BLOB person, NULL::BLOB hint, NULL::BLOB keyed, false direct, false withheld
     WHERE false)"""
-_PERSON = f"CASE WHEN {is_source_id('ids[-1]')} THEN ids[-1] ELSE ids[1] END"
 
 
 class Denials:
@@ -86,13 +85,16 @@ class Denials:
                 self._save(f"FROM {old} WHERE NOT withheld")
 
     def _denying(self, people: str, placeholders: str | None) -> str:
+        # A person is their ID, which comes last. Without one they are their first identifier of their own.
+        is_shared = f"ids[1] IN (FROM {placeholders})" if placeholders else "false"
+        person = f"CASE WHEN {is_source_id('ids[-1]')} OR {is_shared} THEN ids[-1] ELSE ids[1] END"
         # Without an ID, a row that denies consent is the same person as any other row with its email.
         direct = f"{is_source_id('id')} OR (NOT {is_source_id('person')} AND {is_kind('id', Kind.EMAIL)})"
         return f"""
             SELECT {keyed("person", self._salt)} person, {hint("id")} hint, {keyed("id", self._salt)} keyed,
                 {direct} direct, is_known
             FROM (
-                SELECT {_PERSON} person, {is_denied("consent")} is_known, unnest(ids || aliases) id
+                SELECT {person} person, {is_denied("consent")} is_known, unnest(ids || aliases) id
                 FROM {people} WHERE {is_withheld("consent")} AND len(ids) > 0
             ) {f"ANTI JOIN {placeholders} USING (id)" if placeholders else ""}"""
 

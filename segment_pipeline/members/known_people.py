@@ -32,7 +32,7 @@ class KnownPeople(Protocol):
         """The activations' sources that have member columns of their own. Reading them is costly."""
 
     def placeholders(self) -> str:
-        """A relation of `keyed`, for the placeholders that have been seen in sources."""
+        """A relation of `keyed`, for the placeholders that have been seen in any table."""
 
     def largest_list(self) -> int:
         """How many people there are, where there is no identity table to say."""
@@ -41,8 +41,11 @@ class KnownPeople(Protocol):
 class Matches:
     """Gathers the rows that hold any of some identifiers, a place at a time."""
 
-    def __init__(self, workspace: Workspace, wanted: str, salt: str) -> None:
-        """`wanted` is a relation of `hint, keyed`."""
+    def __init__(
+        self, workspace: Workspace, wanted: str, salt: str, seen_placeholders: str | None = None
+    ) -> None:
+        """`wanted` is a relation of `hint, keyed`, and `seen_placeholders` one of `keyed`."""
+        self._seen_placeholders = seen_placeholders
         self._workspace, self._salt = workspace, salt
         self._wanted = f"SELECT hint, keyed FROM {wanted}"
         self._files: list[str] = []
@@ -101,9 +104,10 @@ class Matches:
         return parquet(self._workspace.write_once("identifiers", query)[0])
 
     def placeholders(self) -> str:
-        """A relation of `keyed`, for those of the places that were looked in."""
+        """A relation of `keyed`, for those of the places that were looked in, and those seen before."""
         every = union(["SELECT NULL::BLOB id WHERE false", *(f"FROM {each}" for each in self._placeholders)])
-        return f"(SELECT {keyed('id', self._salt)} keyed FROM {every})"
+        seen = f"UNION ALL FROM {self._seen_placeholders}" if self._seen_placeholders else ""
+        return f"(SELECT {keyed('id', self._salt)} keyed FROM {every} {seen})"
 
     @property
     def _found(self) -> str:

@@ -1,4 +1,4 @@
-"""Keyed hashes of the placeholders that sources have held, so that a request for one is recognised."""
+"""Keyed hashes of the placeholders that tables have held, so that a request for one is recognised."""
 
 from pydantic import Field
 

@@ -52,7 +52,7 @@ class _Resolution:
         self._evidence = matches.identifiers()
         # An email that someone had last year does not name them, though it shows that a row with their ID
         # and that email is theirs.
-        self._held = f"(FROM {self._evidence} WHERE NOT is_outdated)"
+        self._current = f"(FROM {self._evidence} WHERE NOT is_outdated)"
         self._crowded = self._write("crowded", self._crowded_query())
         self._placeholders = f"""(
             SELECT keyed FROM {self._crowded} WHERE NOT {is_kind("hint", Kind.ADDRESS, Kind.SOURCE_ID)}
@@ -86,7 +86,7 @@ class _Resolution:
     def _crowded_query(self) -> str:
         """The identifiers that too many people hold in any one place."""
         return f"""
-            SELECT DISTINCT hint, keyed FROM {self._held}
+            SELECT DISTINCT hint, keyed FROM {self._current}
             GROUP BY place, hint, keyed HAVING count(DISTINCT person) > {MOST_HOLDERS}"""
 
     def _own_query(self) -> str:
@@ -99,11 +99,11 @@ class _Resolution:
         return f"""
             WITH looked_up AS (
                 SELECT *, state = {SHARED} OR keyed IN (FROM {self._placeholders}) is_placeholder,
-                    state = {MATCHED} OR keyed IN (SELECT keyed FROM {self._held})
+                    state = {MATCHED} OR keyed IN (SELECT keyed FROM {self._current})
                         -- Someone who was erased is no longer among the known people.
-                        OR keyed IN (SELECT keyed FROM {self._deleted} WHERE {IS_PERSONAL}) is_held,
-                    keyed IN (SELECT keyed FROM {self._held})
-                        OR keyed IN (SELECT keyed FROM {self._deleted} WHERE NOT {IS_OWN}) has_known_holder
+                        OR keyed IN (SELECT keyed FROM {self._deleted} WHERE {IS_PERSONAL}) has_holder,
+                    keyed IN (SELECT keyed FROM {self._current})
+                        OR keyed IN (SELECT keyed FROM {self._deleted} WHERE NOT {IS_OWN}) has_holder_today
                 FROM {self._before} WHERE {IS_OWN} AND keyed IS NOT NULL
             ),
             compared AS (
@@ -114,7 +114,7 @@ class _Resolution:
             SELECT *, CASE
                 WHEN is_placeholder THEN {SHARED}
                 WHEN beside_placeholder AND origin <> {VALUE} THEN {SHARED}
-                WHEN is_held THEN {MATCHED}
+                WHEN has_holder THEN {MATCHED}
                 WHEN beside_placeholder AND NOT beside_placeholder_value THEN {SHARED}
                 ELSE {OPEN} END new_state
             FROM compared"""
@@ -123,7 +123,7 @@ class _Resolution:
         """What each request's row holds, and what of that has matched."""
         counts, matched = f"new_state <> {SHARED}", f"new_state = {MATCHED}"
 
-        known = f"{matched} AND has_known_holder"
+        known = f"{matched} AND has_holder_today"
 
         def has_two_readings(kind: str) -> str:
             guess = f"{known} AND {kind} AND origin = {GUESS}"
@@ -152,7 +152,7 @@ class _Resolution:
         is_compared = f"({_IS_EMAIL} OR {_IS_CRM_ID})"
         return f"""(
             WITH by_id AS (
-                SELECT DISTINCT request, person FROM {self._own} JOIN {self._held} USING (keyed, hint)
+                SELECT DISTINCT request, person FROM {self._own} JOIN {self._current} USING (keyed, hint)
                 WHERE {IS_ID} AND state = {OPEN}
             ),
             theirs AS (
@@ -170,6 +170,19 @@ class _Resolution:
             )
         )"""
 
+    def _guessing_others(self) -> str:
+        """The requests whose ID is someone's, and read as an email is another account's."""
+        return f"""(
+            WITH named AS (
+                SELECT DISTINCT request, origin = {GUESS} is_guess, keyed, hint, person
+                FROM {self._own} JOIN (FROM {self._current} WHERE has_id) USING (keyed, hint)
+                WHERE new_state = {MATCHED} AND ({IS_ID} OR ({_IS_EMAIL} AND origin = {GUESS}))
+            ),
+            by_id AS (FROM named WHERE {IS_ID} AND NOT is_guess)
+            SELECT request FROM named WHERE {_IS_EMAIL} AND request IN (SELECT request FROM by_id)
+            GROUP BY request HAVING NOT bool_or((request, person) IN (SELECT request, person FROM by_id))
+        )"""
+
     def _households(self) -> str:
         """The new requests that match several people, and only by what a household shares."""
         asked = f"""(
@@ -181,13 +194,13 @@ class _Resolution:
         return f"""(
             WITH holders AS (
                 SELECT DISTINCT request, place, person
-                FROM (FROM {asked} ANTI JOIN {self._crowded} USING (keyed)) JOIN {self._held} USING (keyed)
+                FROM (FROM {asked} ANTI JOIN {self._crowded} USING (keyed)) JOIN {self._current} USING (keyed)
             ),
             described AS (
                 SELECT request, place, person, any_value(has_id) has_id, bool_or({is_subject}) is_deleted,
                     list(keyed) every, list(keyed) FILTER (NOT is_alias) ids,
                     coalesce(list(keyed) FILTER ({_IS_EMAIL}), []) emails
-                FROM holders JOIN {self._held} USING (place, person) GROUP BY ALL
+                FROM holders JOIN {self._current} USING (place, person) GROUP BY ALL
             ),
             -- A row without an ID is the person of a fuller row that has its email or, in another place,
             -- all its identifiers.
@@ -212,7 +225,8 @@ class _Resolution:
         return f"""
             SELECT *, {is_by_household} is_by_household, CASE
                 WHEN request IN (FROM {self._conflicts()}) THEN '{CONFLICTING}'
-                WHEN readings_differ AND has_changed THEN '{AMBIGUOUS}'
+                WHEN has_changed AND (readings_differ OR request IN (FROM {self._guessing_others()}))
+                    THEN '{AMBIGUOUS}'
                 WHEN {is_by_household} AND (has_personal OR request IN (FROM {self._households()}))
                     THEN '{AMBIGUOUS}'
                 WHEN only_placeholders AND NOT is_final THEN '{AMBIGUOUS}'
@@ -220,7 +234,19 @@ class _Resolution:
             FROM {self._facts}"""
 
     def _updated_query(self, decided: str) -> str:
-        """The entries that there were, each with what its request now asks of it."""
+        """The entries that there were, each with what its request now asks of it.
+
+        | An own entry that is                            | keeps its holder off | lets a deletion erase |
+        |-------------------------------------------------|----------------------|-----------------------|
+        | an email or a CRM ID                            | yes                  | yes                   |
+        | an ID that has matched, or is all the row has   | yes                  | yes                   |
+        | any other ID                                    | yes                  | no                    |
+        | a phone, address or device, beside one of those | no, it is left out   | the identifier alone  |
+        | the same, where it is all that matched          | yes                  | no                    |
+        | a placeholder                                   | if that is all       | no                    |
+
+        A deletion by a phone that only one person has erases them through the entries linked to it.
+        """
         # A deletion that has been carried out cannot be held, so only its newly matched ID can.
         is_new_id = f"{IS_ID} AND state = {OPEN} AND new_state = {MATCHED}"
         can_be_held = f"NOT is_final OR coalesce({is_new_id} AND row IS NOT NULL, false)"
@@ -238,7 +264,7 @@ class _Resolution:
             WHEN NOT {IS_PERSONAL} THEN NOT ({direct})
             WHEN NOT {IS_ID} THEN true
             WHEN state = {MATCHED} THEN erases
-            WHEN new_state = {MATCHED} THEN NOT (is_final AND new_problem IS NOT NULL)
+            WHEN new_state = {MATCHED} THEN NOT is_final OR (new_problem IS NULL AND NOT has_more_than_id)
             ELSE NOT (has_more_than_id OR has_id_guess) END"""
         columns = selected(
             why=f"CASE WHEN {is_doubted} AND why <> {OPT_OUT} THEN {HELD} ELSE why END",
@@ -269,9 +295,9 @@ class _Resolution:
                     OR request = min(request) OVER (PARTITION BY keyed)
             ),
             named AS (
-                SELECT DISTINCT request, person, has_changed FROM naming JOIN {self._held} USING (keyed)
+                SELECT DISTINCT request, person, has_changed FROM naming JOIN {self._current} USING (keyed)
             )
-            SELECT DISTINCT request, type, id FROM named JOIN {self._held} USING (person)
+            SELECT DISTINCT request, type, id FROM named JOIN {self._current} USING (person)
             WHERE (type = 'identity' OR has_changed) AND keyed NOT IN (FROM {self._placeholders})"""
 
     def _write(self, name: str, query: str) -> str:

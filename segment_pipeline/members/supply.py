@@ -137,13 +137,11 @@ class Supply:
 
     def resolve_requests(self, candidates: Candidates) -> None:
         """Show the requests a source's people. Call it before taking the `policy` for that source."""
-        # The requests have seen the identity table already.
-        if candidates.is_looked_up:
-            return
         suppressions, placeholders = self.suppressions(), candidates.placeholders
         if placeholders:
             remember_placeholders(self._workspace, self._store, placeholders, suppressions.salt)
-        if not self.unreadable:
+        # The requests have seen the identity table already.
+        if not (candidates.is_looked_up or self.unreadable):
             people = f"(SELECT row n, ids, aliases FROM {candidates.relation})"
             suppressions.resolve_in(Place("source", people, placeholders))
 
@@ -179,7 +177,17 @@ class Supply:
             self._members[name] = members_by_account(self._workspace, candidates, verdicts, policy)
             if verdicts.deleted:
                 self.suppressions().learn(verdicts.deleted)
-        return replace(self._members[name][account if routed else ""], mass_lift=mass_lift)
+        members = replace(self._members[name][account if routed else ""], mass_lift=mass_lift)
+        return members if candidates.is_looked_up else self.with_identity_consent(members)
+
+    def with_identity_consent(self, members: Members) -> Members:
+        """Count the identity table's consent columns among those that were read, since its denials apply."""
+        if self.unreadable or not self.identities.has_consent:
+            return members
+        columns = self.identities.columns(MemberRules())
+        more = [column for column in columns if column.is_consent and column not in members.columns]
+        of_parts = tuple((*part, *more) for part in members.columns_of_parts)
+        return replace(members, columns=(*members.columns, *more), columns_of_parts=of_parts)
 
     def with_withheld_denials(
         self, policy: Policy, candidates: Candidates, source: OpenSource, activation: Activation

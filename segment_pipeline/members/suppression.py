@@ -111,9 +111,14 @@ class Suppressions:
         if not probe.count:
             return
 
+        # Another source may have someone else with the same phone, so a deletion looks in them all.
+        known = self._finder.known
+        deletions = f"(FROM {unsettled} WHERE why <> {OPT_OUT})"
+        may_erase = workspace.count(f"{deletions} SEMI JOIN {probe.identifiers()} USING (keyed)")
+
         def resolved(entries: str) -> str:
-            matches = Matches(workspace, wanted_by(entries), self.salt)
-            matches.look_in([place])
+            matches = Matches(workspace, wanted_by(entries), self.salt, known.placeholders())
+            matches.look_in([place, *(known.sources() if may_erase else ())])
             return f"FROM {resolve(workspace, entries, matches, self.salt)}"
 
         self.change(resolved)

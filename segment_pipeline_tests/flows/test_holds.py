@@ -114,10 +114,20 @@ def test_runs_on_an_untouched_table_count_as_steady(shop):
 def test_list_with_no_history_or_that_always_turns_over_is_not_held(shop):
     generation(shop, "a")
     generation(shop, "a")
-    assert [generation(shop, name).status for name in "bc"] == ["success"] * 2
+    assert [generation(shop, name).status for name in "bcde"] == ["success"] * 4
     for _ in range(3):
         shop.sync()
-    assert generation(shop, "d").status == "success"
+    assert generation(shop, "f").status == "held"
+
+
+def test_list_that_is_idle_between_its_turnovers_stops_being_held(shop):
+    statuses = []
+    for name in "abcd":
+        statuses.append(generation(shop, name).status)
+        shop.sync("all", allow_shrink=True)
+        for _ in range(3):
+            shop.sync()
+    assert statuses == ["success", "held", "held", "success"]
 
 
 def test_members_who_all_gain_a_phone_are_no_turnover(shop):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from segment_pipeline_tests.privacy.customers import all_codes, problem
+from segment_pipeline_tests.privacy.customers import NO_EMAIL, all_codes, number, problem
 from segment_pipeline_tests.projects import codes, emails
 
 NAMES = [f"p{at}" for at in range(300)]
@@ -138,3 +138,25 @@ def test_identity_consent_column_that_goes_holds_a_new_list_of_contacts_too(shop
     shop.activation("news", "email", ["ann@example.com", "cy@example.com"])
     assert shop.deliver("news").status == "held"
     assert shop.listed("news") == set()
+
+
+def test_releasing_one_list_from_a_lost_identity_column_releases_no_other(shop):
+    rows = [("1", "ann@example.com", "no"), ("2", "cy@example.com", "yes")]
+    shop.identities("ID,email,ad_user_data_consent", rows)
+    for name in ("first", "news"):
+        shop.activation(name, "email", ["ann@example.com", "cy@example.com"])
+    shop.sync()
+    shop.identities("ID,email,permission", rows)
+    assert shop.deliver("first", allow_shrink=True).added == 1
+    assert (shop.deliver("news").status, shop.listed("news")) == ("held", emails("cy"))
+
+
+def test_denials_of_people_who_share_a_placeholder_are_counted_one_by_one(shop):
+    def write(words):
+        rows = [(NO_EMAIL, number(at), word) for at, word in enumerate(words)]
+        shop.activation("all", "email,phone,ad_user_data_consent", rows)
+
+    write(["no"] * 150 + ["yes"] * 150)
+    shop.sync()
+    write([""] * 150 + ["yes"] * 150)
+    assert problem(shop.sync(), "mass_lift").count == 150

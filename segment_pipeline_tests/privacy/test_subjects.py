@@ -209,7 +209,7 @@ def test_placeholder_as_only_one_customer_wrote_it_does_not_erase_them(shop, cus
     assert emails("odd") <= customers.listed()
 
 
-@pytest.mark.parametrize("written", ["1001.0", "1001.00", "'1001", "1,001", " 1001 "])
+@pytest.mark.parametrize("written", ["1001.0", "1001.00", "'1001", "1,001", "1.001", " 1001 "])
 def test_id_is_found_however_a_spreadsheet_wrote_it(shop, written):
     shop.identities("ID,email,phone", [person("tom", key="1001"), CY])
     shop.activation("all", "ID", ["1001", "cy"])
@@ -264,6 +264,74 @@ def test_deletion_waits_for_an_identity_table_that_cannot_be_read_and_outlasts_i
     shop.identities("ID,email,phone", [ANN, BOB, CY])
     shop.sync(wait=True)
     assert shop.listed("all") == emails("bob") | {phone(HOME)}
+
+
+@pytest.mark.parametrize("table", ["opt_outs", "deletions"])
+@pytest.mark.parametrize("mode", ["add", "mirror"])
+def test_subjects_row_without_an_id_is_kept_off_whole(shop, ask, table, mode):
+    shop.identities("ID,email,phone", [person("ann"), CY])
+    shop.activation("news", "email,phone", [ANN[1:], CY[1:]], mode=mode)
+    ask(table, "ID", ["ann"])
+    assert shop.listed("news") == emails("cy")
+    assert shop.deliver().members == 1
+
+
+@pytest.mark.parametrize("holders", ["in a source", "before a half load"])
+def test_placeholder_that_few_in_the_identity_table_have_erases_none_of_them(shop, holders):
+    shop.identities("ID,email,phone", CROWD[:5] if holders == "in a source" else CROWD)
+    shop.activation("all", "ID", [row[0] for row in CROWD[:5]], mode="mirror")
+    if holders == "in a source":
+        shop.activation("till", "ID,email,phone", CROWD)
+    else:
+        shop.sync()
+        shop.identities("ID,email,phone", CROWD[:5])
+    shop.deletions("id,email", [CROWD[0][:2]])
+    shop.sync(wait=True)
+    assert shop.listed("all") == {phone(row[2]) for row in CROWD[1:5]}
+
+
+@pytest.mark.parametrize(
+    ("ids", "written"), [(("12", "12000"), "12.000"), (("una@example.com", "2"), "una@example.com")]
+)
+def test_id_that_can_be_read_as_another_accounts_erases_neither(shop, ids, written):
+    shop.identities("ID,email,phone", [person("tom", key=ids[0]), person("una", key=ids[1])])
+    shop.activation("all", "ID", ids)
+    shop.deletions("id", [written])
+    assert "ambiguous_request" in all_codes(shop.sync())
+    shop.deletions("id", [])
+    assert shop.deliver().members == 2
+
+
+def test_ticket_number_does_not_erase_a_later_customer_who_has_no_email_yet(shop, customers_with_ids):
+    customers_with_ids.write(RUI, CY)
+    customers_with_ids.also_at_yahoo()
+    shop.deletions("id,email", [("1", "rui@example.com")])
+    shop.sync(wait=True)
+    for ines in (("1", "", HOME), INES):
+        customers_with_ids.write(ines, CY)
+        assert "records_removed" not in all_codes(shop.sync(wait=True))
+    assert shop.listed("all") == emails("cy")
+
+
+def test_earlier_email_of_someone_who_is_only_in_a_source_does_not_erase_them(shop):
+    shop.identities("ID,email,phone", [person("info", key="ann")])
+    for name in ("info", "bob"):
+        shop.activation("all", "ID,email,phone", [person(name, key="bob")])
+        shop.sync(wait=True)
+    shop.deletions("email", ["info@example.com"])
+    shop.forget(wait=True)
+    assert shop.deliver().members == 1
+
+
+def test_deletion_that_had_matched_no_one_looks_in_every_source_before_it_erases(shop):
+    shop.activation("first", "ID,email,phone", [CY])
+    shop.deletions("phone", [HOME])
+    shop.sync()
+    shop.activation("first", "ID,email,phone", [BOB, CY])
+    shop.activation("second", "ID,email,phone", [ANN])
+    assert "ambiguous_request" in all_codes(shop.sync())
+    shop.deletions("phone", [])
+    assert shop.deliver("first").members == 2
 
 
 def test_each_request_of_a_person_gets_its_proof(shop, customers_with_ids):

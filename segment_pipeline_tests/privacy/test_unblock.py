@@ -131,3 +131,12 @@ def test_upgrade_mends_what_can_be_mended_unasked(harmed_shop):
     assert listed == emails("dan", "eve", *(f"s{at}" for at in range(1, 31))) | {phone("+12122000003")}
     files = (harmed_shop.folder / ".state").rglob("*.parquet")
     assert [each for each in files if b"@example.com" in each.read_bytes()] == []
+
+
+def test_row_that_comes_again_deletes_someone_who_was_unblocked(shop, customers_with_ids):
+    customers_with_ids.write(person("family", HOME, key="1"), person("family", key="2"), CY)
+    delete_and_remove_the_rows(shop, ("", "family@example.com", ""))
+    unblocked(shop, "1")
+    assert customers_with_ids.listed() == emails("cy") | {phone(HOME)}
+    shop.deletions("id,email,phone", [("", "family@example.com", "")])
+    assert customers_with_ids.listed() == emails("cy")

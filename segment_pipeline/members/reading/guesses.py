@@ -11,12 +11,13 @@ from segment_pipeline.members.reading.text import digits_in, trimmed
 
 
 def of_id(column: Texts) -> list[Texts]:
-    """`'7301` and `="7301"` may be 7301. `1001.0` and `1,001` may be 1001."""
+    """`'7301` and `="7301"` may be 7301. `1001.0`, `1,001` and `1.001` may be 1001."""
     written = trimmed(column)
     unguarded = _unguarded(written)
     whole = pc.replace_substring_regex(unguarded, r"^(-?\d[\d,]*)(?:\.0+|,00?)$", r"\1")
     whole = patched(whole, matches(whole, r"\d{1,3}(?:,\d{3})+"), digits_in)
-    return [_where_changed(unguarded, written), _where_changed(whole, unguarded)]
+    grouped = digits_in(only(unguarded, matches(unguarded, r"\d{1,3}(?:[. ]\d{3})+")))
+    return [_where_changed(unguarded, written), _where_changed(whole, unguarded), grouped]
 
 
 def of_email(column: Texts) -> list[Texts]:
