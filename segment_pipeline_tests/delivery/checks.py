@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from segment_pipeline.model.identifiers import Kind
+from segment_pipeline_tests.delivery.people import PHONES, PLACEHOLDERS, identifiers
 from segment_pipeline_tests.delivery.rig import Rig
-from segment_pipeline_tests.delivery.world import PHONES, ZED, World, identifiers
+from segment_pipeline_tests.delivery.world import ZED, World
 from segment_pipeline_tests.projects import codes, hashed
 
 
@@ -19,7 +20,10 @@ class Checks:
         for request in requests:
             names = self.world.names(request.ids)
             assert all(each[:1] != Kind.SOURCE_ID.tag for each in request.ids), "an ID was sent"
+            if request.op == "delete":
+                self._erases_no_bystander(names)
             if request.op == "add":
+                assert not names & PLACEHOLDERS, "a placeholder was sent"
                 assert not names & blocked, "someone suppressed was sent"
             else:
                 assert not names & stayers, "a stayer's identifier was removed"
@@ -27,12 +31,10 @@ class Checks:
     def result(self, result, *, is_clean):
         assert "unexpected" not in codes(result), result.problems
         assert result.rows == result.members + result.skipped.total
-        own = (each for each in self.rig.platform.requests if each.label.startswith(f"{result.delivery}-"))
-        accepted = [each for each in own if each.fate.reply == "given" and self._taken(each)]
-        if result.confirmed:
-            assert all(each.outcome and each.outcome.good for each in accepted), "confirmed too soon"
+        platform = self.rig.platform
+        accepted = platform.accepted(result.delivery)
         if is_clean and (result.step, result.status) == ("deliver", "success"):
-            adds = sum(len(self._taken(each)) for each in accepted if each.op == "add")
+            adds = sum(len(platform.taken(each)) for each in accepted if each.op == "add")
             removals = sum(len(each.members) for each in accepted if each.op != "add")
             assert (result.added + result.resent + result.repaired, result.removed) == (adds, removals)
             if result.name == "members":
@@ -41,6 +43,7 @@ class Checks:
     def listed(self, *, is_mirror):
         world, platform = self.world, self.rig.platform
         held = world.names(platform.held())
+        # This is also the second half of *erases no bystander*: they are wanted once no row keeps them off.
         assert world.wanted() <= held, "a member is missing"
         assert not held & (world.blocked() | world.erased()), "someone suppressed is listed"
         assert not held & world.excluded(), "someone excluded is listed"
@@ -63,16 +66,23 @@ class Checks:
 
     def state(self):
         rig, world = self.rig, self.world
-        assert rig.in_state(identifiers([ZED])), "the search of the state finds nothing"
-        ids = {hashed(Kind.SOURCE_ID, each.value) for each in world.deletions if each.row[0]}
-        # No run may have seen the row that ties an opt-out by email to a deletion by ID.
-        untied = {each.value for each in world.opt_outs} - {each.value for each in world.deletions}
-        left = world.names(rig.in_state(identifiers(world.erased() - untied) | ids))
+        assert rig.in_state(identifiers(ZED.contacts)), "the search of the state finds nothing"
+        done = [each for each in world.requests if each.surely_erases]
+        ids = {hashed(Kind.SOURCE_ID, each.id) for each in done if each.id}
+        # No run may have seen the row that ties another request by email to a deletion by ID.
+        others = {c for each in world.requests if each.has_row and each not in done for c in each.contacts}
+        untied = others - {contact for each in done for contact in each.contacts}
+        # A phone stays on the identity row of whoever else has it.
+        erased = {person for each in done for person in each.possible_subjects}
+        shared = {phone for each in world.people if each not in erased for phone in each.phones}
+        left = world.names(rig.in_state(identifiers(world.erased() - untied - shared) | ids))
         assert not left, "a deleted person is in state"
 
-    def _taken(self, request):
-        refused = self.rig.platform.refuses if request.op == "add" else set()
-        return [ids for ids in request.members if not ids & refused]
+    def _erases_no_bystander(self, names):
+        """At Yahoo a `delete` is an opt-out that cannot be taken back."""
+        assert not names & PLACEHOLDERS, "a placeholder was erased"
+        theirs = {contact for person in self.world.may_be_erased() for contact in person.every_contact}
+        assert names <= theirs, f"a bystander was erased: {names - theirs}"
 
     def _recently_added(self):
         """The emails that were applied well within the life span, and that nothing ever had to remove."""

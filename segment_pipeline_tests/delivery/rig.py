@@ -2,6 +2,7 @@
 
 import errno
 from contextlib import contextmanager, suppress
+from copy import copy
 
 from segment_pipeline.storage.folder import FolderStore
 from segment_pipeline_tests.delivery.worst_platform import WorstPlatform
@@ -77,6 +78,21 @@ class Rig(Shop):
             assert error.errno == errno.ENOSPC
         finally:
             self.fuse.blows = None
+
+    @contextmanager
+    def wrong_clock(self, days):
+        """Only our machine's clock is wrong. The platform keeps the right time."""
+        right, self.clock = self.clock, copy(self.clock)
+        self.clock.advance(days=days)
+        try:
+            yield
+        finally:
+            self.clock = right
+
+    def proof(self):
+        """The rows of `suppression_result`, which is made with its first row."""
+        is_written = any((self.folder / "warehouse").rglob("suppression_result.*"))
+        return self.rows("shop_wh.suppression_result") if is_written else []
 
     def source(self, *people, name="members", **settings):
         """Feed the list, as a mirror unless told. Each person is "ID EMAIL_NAME [PHONE]"."""

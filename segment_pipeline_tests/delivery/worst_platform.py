@@ -15,9 +15,14 @@ class Fate:
     hours: float = 0.01
     """Until it is applied."""
     ends: str = "success"
-    """Or `failed`, `partial` (every other member is left out) or `unanswered` (applied, yet pending)."""
+    """Or `failed`, `partial` (every other member is left out) or `unanswered` (applied, yet pending).
+
+    With `partial_permanent` a removal is partial for a reason that will not pass, and an add succeeds.
+    """
     reply: str = "given"
     """Or `lost`. With `busy` and `denied` the request is not taken."""
+    poll_error: Exception | None = None
+    """What every status call for the request raises."""
 
 
 @dataclass
@@ -39,12 +44,22 @@ class Request:
     def due_at(self):
         return self.sent_at + timedelta(hours=self.fate.hours)
 
+    @property
+    def is_processed(self):
+        """An add may leave out members who are refused for good. A removal may leave out no one."""
+        if self.outcome is None or self.outcome.state == "failed":
+            return False
+        reasons = self.outcome.reasons
+        return not reasons or (self.op == "add" and all(each.permanent for each in reasons))
+
 
 @dataclass
 class Holding:
     name: str
     remote: RemoteList
     expiries: dict[bytes, datetime] = field(default_factory=dict)
+    arrivals: dict[bytes, datetime] = field(default_factory=dict)
+    """When each identifier last came onto the list. Adding one that is there does not change it."""
     people: dict[frozenset[bytes], tuple[str, datetime]] = field(default_factory=dict)
     """The identifiers that came together, with their consent and expiry."""
 
@@ -68,6 +83,24 @@ class WorstPlatform:
 
     def held(self, name="list"):
         return {each for each, expiry in self._named(name).expiries.items() if expiry > self.clock.now()}
+
+    def held_since(self, name="list"):
+        return {each: self._named(name).arrivals[each] for each in self.held(name)}
+
+    def arriving(self):
+        """The identifiers of the adds that have yet to be applied."""
+        self._apply_due()
+        adds = (each for each in self.requests if each.op == "add" and not each.outcome)
+        return {each for request in adds for ids in self.taken(request) for each in ids}
+
+    def accepted(self, delivery):
+        """The requests of one delivery for which it was given an ID."""
+        own = (each for each in self.requests if each.label.startswith(f"{delivery}-"))
+        return [each for each in own if each.fate.reply == "given" and self.taken(each)]
+
+    def taken(self, request):
+        """The members of a request that were not refused at once."""
+        return [ids for ids in request.members if request.op != "add" or not ids & self.refuses]
 
     def consent(self, ids, name="list"):
         """As last applied for exactly these identifiers. None if they are not held together."""
@@ -107,6 +140,8 @@ class WorstPlatform:
             members = [frozenset(ids) for ids in batch.ids.to_pylist()]
             now = self.clock.now()
             self.requests.append(Request(list_id, batch.op, members, batch.consent, batch.label, fate, now))
+            if fate.poll_error:
+                self.poll_errors[str(len(self.requests))] = fate.poll_error
             if fate.reply == "lost":
                 raise TransientError("The reply was lost")
             refused = {
@@ -148,6 +183,9 @@ class WorstPlatform:
             if request.fate.ends == "failed":
                 return Outcome("failed", tuple(reasons))
             members = members[1::2]
+        if request.fate.ends == "partial_permanent" and request.op != "add":
+            reasons.append(Reason("an invalid identifier", None, permanent=True))
+            members = members[1::2]
         if request.op == "add" and request.ids & self.refuses_late:
             reasons.append(Reason("an invalid identifier", 1, permanent=True))
         for ids in members:
@@ -155,6 +193,8 @@ class WorstPlatform:
                 self._remove(holding, ids, request.due_at)
             elif not ids & (self.refuses | self.refuses_late):
                 expiry = request.due_at + timedelta(days=holding.remote.life_span_days)
+                new = (each for each in ids if holding.expiries.get(each, request.due_at) <= request.due_at)
+                holding.arrivals |= dict.fromkeys(new, request.due_at)
                 holding.expiries |= dict.fromkeys(ids, expiry)
                 holding.people[ids] = request.consent, expiry
         return Outcome("partial" if reasons else "success", tuple(reasons))
