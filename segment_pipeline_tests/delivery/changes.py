@@ -30,7 +30,9 @@ class Changes:
         world = self.world
         sender = world.crowd[0] if form in (WITH_PLACEHOLDER, PLACEHOLDER_ALONE) else world.household[0]
         form = WHOLE_ROW if (form, world.style) == (TICKET, "contacts") else form
-        return self._ask(sender, form, is_deletion=self.dice.random() < 0.8)
+        # Rows may go with the request only where the model can still tell what must come of it.
+        rows_may_go = form == WHOLE_ROW and sender.email in self.listed()
+        return self._ask(sender, form, self.dice.random() < 0.8, rows_may_go)
 
     def remove_unclear_rows(self):
         """Remove every row that may be ambiguous or conflicting, as the problem's fix says to."""
@@ -79,7 +81,7 @@ class Changes:
         forms += [_ID_ALONE, _ID_ALONE, TICKET] * (world.style != "contacts")
         return self._ask(person, dice.choice(forms), is_deletion)
 
-    def _ask(self, person, form, is_deletion):
+    def _ask(self, person, form, is_deletion, rows_may_go=True):
         world, row = self.world, self._row(person, form)
         # The product takes two rows that are alike for one request.
         if any((each.row, each.is_deletion) == (row, is_deletion) for each in world.requests):
@@ -90,7 +92,7 @@ class Changes:
         if request.id == person.id or is_tied_by_email:
             request.traced = set(person.emails) - {NO_EMAIL}
         said = f"{person.id} {'is deleted' if is_deletion else 'opts out'} by {form}: {request}"
-        if is_deletion and self.dice.random() < 0.5:
+        if is_deletion and rows_may_go and self.dice.random() < 0.5:
             person.has_row = person.in_removals = False
             return f"{said}, and their rows go"
         return said

@@ -9,7 +9,7 @@ from segment_pipeline.model.problem import ProblemError, TransientError
 from segment_pipeline_tests.delivery import changes
 from segment_pipeline_tests.delivery.checks import Checks
 from segment_pipeline_tests.delivery.people import NO_EMAIL, STORE_PHONE, identifiers
-from segment_pipeline_tests.delivery.request_rules import AMBIGUOUS, CONFLICTING
+from segment_pipeline_tests.delivery.request_rules import AMBIGUOUS, CONFLICTING, UNKNOWN
 from segment_pipeline_tests.delivery.rig import STOPS, Rig
 from segment_pipeline_tests.delivery.truth import Truth
 from segment_pipeline_tests.delivery.world import World
@@ -58,25 +58,23 @@ class History:
         self.story, self._written = [f"{self.mode}, {style}, {self.days} days"], {}
         self.stayers = set()
         """The contacts that have been wanted ever since a run last read the source."""
-        self._set_up(random.Random(dice.random()))
+        self._set_up(random.Random(dice.random()), takes_deletions=seed // 5 % 2 == 0)
 
     def play(self):
         dice, story = self.dice, self.story
         story += [f"{each.id} starts with {sorted(each.contacts)}" for each in self.world.regulars]
-        # Removals can fail only where there are some, and the hard request brings them.
+        self._any_command()
+        self._let_time_pass()
+        self._hard_round()
         has_jump = self.hard_fault in (CLOCK_AHEAD, CLOCK_BEHIND)
-        hard_round = dice.randrange(1, ROUNDS) if has_jump else 1
-        for at in range(ROUNDS):
-            if at == 1:
-                story.append(self.change.hard_request(self.hard_request))
-            for _ in range(dice.randint(1, 3) if at else 0):
-                story.append(self.change.any())
-            if at == hard_round:
-                self._command_with_hard_fault()
+        jump_at = dice.randrange(2, ROUNDS) if has_jump else None
+        for at in range(2, ROUNDS):
+            story += [self.change.any() for _ in range(dice.randint(1, 3))]
+            if at == jump_at:
+                self._command_with_wrong_clock()
             else:
                 self._any_command()
-            longest = 49 if self.days == 540 else (self.days + 3) * 24
-            self._pass(hours=dice.choice([0, 0.1, 1, 1, 10, 30, 49, longest]))
+            self._let_time_pass()
         # With the unclear rows gone the bystanders must be back. With them left, they must still be off.
         if dice.random() < 0.75:
             story += self.change.remove_unclear_rows()
@@ -84,7 +82,7 @@ class History:
         if self.days == _SHORT_DAYS:
             self._run_weekly()
 
-    def _set_up(self, dice):
+    def _set_up(self, dice, takes_deletions):
         rig, platform = self.rig, self.platform
         settings = {"list_name": "list", "membership_life_span": self.days, "frequency": "weekly_monday"}
         rig.activation("members", mode=self.mode.split()[0], **settings)
@@ -92,7 +90,7 @@ class History:
             rig.activation("removals", list_name="list", mode="remove")
         # A crowd in tiny batches would be so many requests that nearly every run met a refusal.
         batch_size = dice.choice([7, 100] if self.world.crowd else [1, 2, 3, 100])
-        platform.traits = replace(platform.traits, batch_size=batch_size, takes_deletions=dice.random() < 0.5)
+        platform.traits = replace(platform.traits, batch_size=batch_size, takes_deletions=takes_deletions)
         if platform.traits.takes_deletions:
             self.story.append("the platform takes deletions")
         if self.world.crowd:
@@ -113,21 +111,29 @@ class History:
             dice.choice(_POLL_ERRORS) if dice.random() < 0.04 else None,
         )
 
-    def _command_with_hard_fault(self):
-        dice, platform, days_off = self.dice, self.platform, 0
-        self.story.append(self.hard_fault)
+    def _hard_round(self):
+        """The hard request brings removals, so this is also when the platform's hard faults strike."""
+        dice, platform = self.dice, self.platform
+        self.story.append(self.change.hard_request(self.hard_request))
         platform.can_poll, platform.script = True, []
         if self.hard_fault == PARTLY_FAILS:
             platform.script = [Fate(ends="partial_permanent")] * 3
         elif self.hard_fault == NO_POLL:
             ends = dice.choice(["success", "failed"])
             platform.script = [Fate(dice.choice(_HOURS), ends, poll_error=dice.choice(_POLL_ERRORS))] * 2
-        else:
-            days_off = dice.choice([4, 40, 3650]) * (1 if self.hard_fault == CLOCK_AHEAD else -1)
-            self.story.append(f"our clock is {days_off} days off")
-        name = dice.choice(["sync", "sync", "forget"]) if self.stayers else "sync"
-        with self.rig.wrong_clock(days_off):
-            self._command(name)
+        self._command(self._sync_or_forget())
+        assert self.world.requests[0].verdict != UNKNOWN, "the model cannot judge the hard request"
+        self._let_time_pass()
+
+    def _command_with_wrong_clock(self):
+        days = self.dice.choice([4, 40, 3650]) * (1 if self.hard_fault == CLOCK_AHEAD else -1)
+        self.story.append(f"for one command, our clock is {days} days off")
+        with self.rig.wrong_clock(days):
+            self._command(self._sync_or_forget())
+
+    def _sync_or_forget(self):
+        # Until a sync has got through, there may be no list to forget anyone on.
+        return self.dice.choice(["sync", "sync", "forget"]) if self.stayers else "sync"
 
     def _any_command(self):
         dice, platform = self.dice, self.platform
@@ -216,6 +222,10 @@ class History:
 
     def _listed(self):
         return self.world.names(self.platform.held())
+
+    def _let_time_pass(self):
+        longest = 49 if self.days == 540 else (self.days + 3) * 24
+        self._pass(hours=self.dice.choice([0, 0.1, 1, 1, 10, 30, 49, longest]))
 
     def _pass(self, hours):
         self.rig.clock.advance(hours=hours)
