@@ -29,7 +29,6 @@ class Changes:
         """A request from someone who shares a phone or a placeholder. Most are deletions."""
         world = self.world
         sender = world.crowd[0] if form in (WITH_PLACEHOLDER, PLACEHOLDER_ALONE) else world.household[0]
-        form = WHOLE_ROW if (form, world.style) == (TICKET, "contacts") else form
         # Rows may go with the request only where the model can still tell what must come of it.
         rows_may_go = form == WHOLE_ROW and sender.email in self.listed()
         return self._ask(sender, form, self.dice.random() < 0.8, rows_may_go)

@@ -20,10 +20,10 @@ MODES = ("mirror", "add", "add and remove")
 STYLES = ("ids", "contacts", "both")
 HARD_REQUESTS = (
     changes.WHOLE_ROW,
+    changes.TICKET,
     changes.PHONE_ALONE,
     changes.WITH_PLACEHOLDER,
     changes.PLACEHOLDER_ALONE,
-    changes.TICKET,
 )
 PARTLY_FAILS, NO_POLL = "removals partly fail for good", "requests cannot be polled"
 CLOCK_AHEAD, CLOCK_BEHIND = "the clock jumps ahead", "the clock jumps back"
@@ -48,6 +48,9 @@ class History:
         self.dice = dice = random.Random(seed)
         self.mode, style = MODES[seed % 3], STYLES[seed // 3 % 3]
         self.hard_request, self.hard_fault = HARD_REQUESTS[seed % 5], HARD_FAULTS[seed % 4]
+        if (self.hard_request, style) == (changes.TICKET, "contacts"):
+            # Where no one has an ID, a ticket's number can be no one's.
+            self.hard_request = changes.WHOLE_ROW
         has_crowd = self.hard_request in (changes.WITH_PLACEHOLDER, changes.PLACEHOLDER_ALONE)
         placeholder = dice.choice([STORE_PHONE, NO_EMAIL]) if has_crowd else None
         self.rig, self.world = Rig(folder), World(dice, style, self.mode == "add and remove", placeholder)

@@ -21,9 +21,7 @@ def test_a_list_keeps_its_promises_whatever_happens(tmp_path, seed):
 
 def test_the_usual_seeds_have_every_hard_case(tmp_path):
     histories = [History(tmp_path, seed) for seed in range(_USUAL_SEEDS)]
-    with_ids = [each for each in histories if each.world.style != "contacts"]
     with_deletions = [each for each in histories if each.platform.traits.takes_deletions]
-    for chosen in (with_ids, with_deletions):
-        assert {each.hard_request for each in chosen} == set(HARD_REQUESTS)
+    assert {each.hard_request for each in with_deletions} == set(HARD_REQUESTS)
     assert {each.hard_fault for each in histories} == set(HARD_FAULTS)
     assert {each.world.placeholder for each in histories} == {None, *PLACEHOLDERS}
