@@ -58,9 +58,10 @@ def _settle(session: Session, seen: Manifest) -> list[Result]:
             platform = (
                 project.platform_holding(manifest.key, manifest.destination) if manifest.is_open else None
             )
-            manifest.polled_at = project.clock.now()
             if warning := settle_list(tracked, platform):
                 session.progress(f"{manifest.spec.name}: {warning.reason}", 0, None)
+            # Not before settling, which tells a leap of the clock by the last time that was recorded.
+            manifest.polled_at = project.clock.now()
             if manifest.waiting and platform and not project.is_dry_run:
                 with suppress(TransientError):
                     resume(tracked, session.supply, platform)

@@ -189,7 +189,8 @@ class History:
         platform = self.platform
         platform.script, platform.can_poll = [], True
         platform.fate = lambda: Fate(self.dice.choice(_HOURS))
-        for at in range(3):
+        # A clock that jumped may leave a request open for longer, which the promises allow one sync for.
+        for at in range(4 if self.hard_fault in (CLOCK_AHEAD, CLOCK_BEHIND) else 3):
             results, _ = self._command("sync")
             (result,) = [each for each in results if (each.name, each.step) == ("members", "deliver")]
             assert (result.status, result.rows) == ("success", len(self._written["members"][1])), result
