@@ -26,9 +26,14 @@ _ORDERING_FUNCTIONS = {
     **dict.fromkeys(("least", "greatest"), slice(None)),
 }
 _TEXT_KEEPING_FUNCTIONS = {"nullif", "trim", "replace", "any_value", "first", "last"}
+# Their ORDER BY only arranges the words of one text, and picks nothing.
+_JOINING_FUNCTIONS = {"string_agg", "group_concat", "listagg"}
 
-# An amount or a date, however it is written: `1,234`, `$9.50`, `12%`, `1/31/2026 6:30 PM`.
-_FIGURE = r"[-+($€£¥ ]*\d[-+\d.,:/ T]*([%)$€£¥Z]|[AaPp][Mm]|UTC)?"
+# `1,234`, `$9.50` or `12%`, and not a code such as `12-3`.
+_AMOUNT = r"[-+($€£¥ ]*\d[\d., ]*[%)$€£¥]?"
+_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))"
+_TIME = r"\d\d?:[-+\d:. ]+([AaPp][Mm]|UTC|Z)?"
+_FIGURE = f"{_AMOUNT}|{_DATE}([ T,]+{_TIME})?|{_TIME}"
 _DATE_WITHOUT_YEAR_FIRST = r"^\d\d?[-/.]\d\d?[-/.]\d\d"
 _UP_TO_END_OF_FIRST_NUMBER = r"^\D*[\d.,]*"
 
@@ -52,15 +57,21 @@ def ordered_columns(tree: Node, columns: Columns) -> set[str]:
 def check_order(workspace: Workspace, table: str, relation: str, column: str) -> None:
     """Refuse a text column that mostly holds numbers or dates, unless they also sort rightly as text."""
     start = f"regexp_extract(value, {text(_UP_TO_END_OF_FIRST_NUMBER)})"
-    [(values, figures, shapes, unsortable_dates)] = workspace.rows(
-        f"""SELECT count(value),
-            count(*) FILTER (regexp_full_match(value, {text(_FIGURE)})),
-            count(DISTINCT regexp_replace({start}, '[0-9]', '0', 'g')),
-            count(*) FILTER (regexp_matches(value, {text(_DATE_WITHOUT_YEAR_FIRST)}))
-        FROM (SELECT DISTINCT {quoted(column)} AS value FROM {relation})"""
+    # Decimal places do not upset the order. Three digits after the mark may be thousands, which do.
+    whole_part = rf"regexp_replace({start}, '[.,]\d\d?$', '')"
+    [(values, figures, shapes, negatives, unsortable_dates)] = workspace.rows(
+        f"""SELECT count(value), count(figure),
+            count(DISTINCT regexp_replace({whole_part}, '[0-9]', '0', 'g')) FILTER (figure NOT NULL),
+            count(*) FILTER (starts_with(figure, '-')),
+            count(*) FILTER (regexp_matches(figure, {text(_DATE_WITHOUT_YEAR_FIRST)}))
+        FROM (
+            SELECT value, CASE WHEN regexp_full_match(value, {text(_FIGURE)}) THEN value END AS figure
+            FROM (SELECT DISTINCT {quoted(column)} AS value FROM {relation})
+        )"""
     )
-    # Values that all start with a number of one width, such as `007` and `120`, do sort rightly.
-    if figures * 2 >= values and (shapes > 1 or unsortable_dates):
+    # Figures that all start with a number of one width, such as `007` and `120`, do sort rightly. Where a
+    # word such as `never` belongs among them is for the query to say.
+    if figures * 2 >= values and (shapes > 1 or negatives > 1 or unsortable_dates):
         raise ProblemError.of(
             "bad_query",
             f"The query cannot run: it sorts or compares the column {column} of {table}, which is text "
@@ -74,7 +85,10 @@ def _ordered_by(node: Node, columns: Columns) -> Iterator[Node]:
     """The expressions that this part of a query puts in order."""
     if node.get("type") in _COMPARISONS:
         yield from (node[side] for side in ("left", "right", "input") if side in node)
-    if node.get("class") in ("FUNCTION", "WINDOW"):
+    if (
+        node.get("class") in ("FUNCTION", "WINDOW")
+        and node["function_name"].lower() not in _JOINING_FUNCTIONS
+    ):
         if which := _ORDERING_FUNCTIONS.get(node["function_name"].lower()):
             yield from _arguments(node)[which]
         orders = node.get("orders") or node.get("order_bys", {}).get("orders", [])
