@@ -21,14 +21,19 @@ _OWN_WORD = re.compile(
     "id|login|logon|log|sign|in|signin|user|username|name|account|customer|client|member|subscriber|crm"
     "|e|e?mails?|address(es)?|phones?|tel|telephone|mobile|cell|cellphone|number|no|msisdn|whats|app|whatsapp"
     "|handy|handynummer|mobil|t[eé]l[eé]f[oó]no?|téléphone|portable|m[oó]vil|celular|cellulare"
-    "|courriel|correo|primary|secondary|main|personal|private|home|work|default|hashed|sha"
+    "|contact|kontakt|courriel|correo|primary|secondary|main|personal|private|home|work|default|hashed|sha"
 )
-_NEUTRAL_WORDS = ("contact", "alt", "alternate", "billing")
+_NEUTRAL_WORDS = ("alt", "alternate", "billing")
+
+
+def words_of(column_name: str) -> list[str]:
+    """In lower case, whether the name is written as `sales_rep`, `SalesRep` or `Sales rep 2`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column_name).lower()
+    return re.findall(r"[^\W\d_]+", spaced)
 
 
 def owner_of(column_name: str) -> Owner:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column_name).lower()
-    words = re.findall(r"[^\W\d_]+", spaced)
+    words = words_of(column_name)
     if any(_OTHER_WORD.fullmatch(word) for word in words):
         return "other"
     qualifiers = [word for word in words if not _OWN_WORD.fullmatch(word)]

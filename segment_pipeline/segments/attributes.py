@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from segment_pipeline.model.ids import HOLDS_EMAIL, SPACES
 from segment_pipeline.model.member_columns import is_contact_column, squashed
+from segment_pipeline.model.phone_text import PHONE_GAP
 from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.spelling import listed
 from segment_pipeline.segments import values
@@ -15,8 +16,7 @@ from segment_pipeline.segments.snapshot import ValueType
 from segment_pipeline.storage.workspace import text
 
 # Bare digits are left alone: they are as likely to be an order number.
-_GAP = r"[ ()./\x{a0}\x{202f}\x{2010}-\x{2015}-]"
-_INTERNATIONAL = rf"\+{_GAP}{{0,2}}[1-9]({_GAP}{{0,3}}\d){{8,14}}"
+_INTERNATIONAL = rf"\+{PHONE_GAP}{{0,2}}[1-9]({PHONE_GAP}{{0,3}}\d){{8,14}}"
 _NORTH_AMERICAN = r"(\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"
 _PHONE = rf"(^|[^\w+])({_INTERNATIONAL}|{_NORTH_AMERICAN})($|[^\w.-]|\.$|\. )"
 _CONTACT = f"{HOLDS_EMAIL}|{_PHONE}"

@@ -9,6 +9,7 @@ from segment_pipeline.flows.exports.proof import file_target, note_held, note_no
 from segment_pipeline.flows.exports.register import Exported, Place, Register
 from segment_pipeline.model.problem import Problem, ProblemError
 from segment_pipeline.storage.data_files import whole_file
+from segment_pipeline.storage.documents import DAMAGED
 from segment_pipeline.storage.workspace import parquet
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def erase_from_file(session: Session, register: Register, place: Place) -> bool:
     from segment_pipeline.flows.exports.index import erased, kept_lines
 
     workspace, project, suppressions = session.workspace, session.project, session.supply.suppressions()
-    _index_by_values(session, register, place)
+    index_by_values(session, register, place)
     changes: dict[str, tuple[str, Screened]] = {}
     for entry in register.at(place):
         index = _index_of(session, entry)
@@ -62,7 +63,7 @@ def note_replacing(session: Session, register: Register, place: Place) -> None:
     is_clean = all(each.purged == suppressions.version for each in register.at(place))
     if is_clean or not suppressions.record.deletions:
         return
-    _index_by_values(session, register, place)
+    index_by_values(session, register, place)
     is_there = any(each.name == place.name for each in project.open_store(place.folder).entries(place.name))
     for entry in register.at(place):
         target, index = file_target(project, entry), _index_of(session, entry)
@@ -74,7 +75,7 @@ def note_replacing(session: Session, register: Register, place: Place) -> None:
             note_not_erased(session, target, entry.digest, _damaged(session, entry))
 
 
-def _index_by_values(session: Session, register: Register, place: Place) -> None:
+def index_by_values(session: Session, register: Register, place: Place) -> None:
     """Add to an index of release 0.1.0 the people whom only the file's values name."""
     from segment_pipeline.flows.exports.reindexing import reindex
 
@@ -114,7 +115,7 @@ def _without_index(session: Session, register: Register, entry: Exported) -> Non
 
 def _damaged(session: Session, entry: Exported) -> Problem:
     return Problem(
-        code="damaged_state",
+        code=DAMAGED,
         reason=f"Its index, {session.project.store.location}/{entry.index}, is missing or cut short.",
         fix=f"Delete the exported file, or run {entry.activation} again.",
     )

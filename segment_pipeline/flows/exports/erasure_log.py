@@ -21,7 +21,7 @@ from segment_pipeline.flows.proof_table import upsert_proof
 from segment_pipeline.flows.result_tables import results_dataset
 from segment_pipeline.model.problem import ProblemError
 from segment_pipeline.storage.data_files import needed_file
-from segment_pipeline.storage.documents import Document, Versioned
+from segment_pipeline.storage.documents import DAMAGED, Document, Versioned
 from segment_pipeline.storage.store import Store
 from segment_pipeline.storage.workspace import parquet, text
 
@@ -255,10 +255,10 @@ class ErasureLog:
         try:
             yield
         except ProblemError as error:
-            if not error.has("damaged_state"):
+            if not error.has(DAMAGED):
                 raise
             raise ProblemError.of(
-                "damaged_state",
+                DAMAGED,
                 f"The log of erasures in {self._project.store.location}/{_FOLDER} is damaged.",
                 "Restore that folder from a backup, or delete it. Deletions are still applied, but once it "
                 "is deleted, files and tables that were erased earlier are reported as `not_held`.",

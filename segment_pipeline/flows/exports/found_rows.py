@@ -29,9 +29,11 @@ class PickedRows:
 
     version = None
 
-    def __init__(self, rows: Rows, found: Found, kind: Kind, countries: Sequence[str]) -> None:
+    def __init__(
+        self, rows: Rows, found: Found, kind: Kind, countries: Sequence[str], skips_text: bool
+    ) -> None:
         self.name = rows.name
-        self._rows, self._found, self._kind = rows, found, kind
+        self._rows, self._found, self._kind, self._skips_text = rows, found, kind, skips_text
         # Single values are read several times faster than lists.
         self._as_lists = bool(found.with_several) or pa.types.is_nested(rows.schema.field(found.name).type)
         picked = pa.field(found.name, pa.list_(pa.string()) if self._as_lists else pa.string())
@@ -47,8 +49,11 @@ class PickedRows:
 
     def _picked(self, column: pa.Array) -> pa.Array:
         values, value_rows = texts_in(column)
-        pieces = cut(values, self._found.lookalikes)
+        pieces = cut(values, self._found.lookalikes, dotted=self._found.dotted)
         wanted = pieces.kinds[self._kind]
+        if self._skips_text:
+            is_word = pieces.has_letters_or_digits & ~pieces.is_contact
+            wanted = wanted & ~pieces.values_with(is_word, len(values))[pieces.value]
         picked, rows = arrays.chosen(pieces.text, wanted), value_rows[pieces.value[wanted]]
         if not self._as_lists:
             return _replaced(arrays.nulls(len(column)), rows, picked)
@@ -124,7 +129,8 @@ class HashedInPlace:
         return pc.if_else(is_null, pa.nulls(column.row_count, pa.list_(pa.string())), column.by_row(values))
 
     def _hashed_values(self, column: Column, countries: Texts) -> Texts:
-        pieces = cut(column.values, self._found[column.name].lookalikes)
+        found = self._found[column.name]
+        pieces = cut(column.values, found.lookalikes, dotted=found.dotted)
         text = pieces.text
         for kind, is_kind in pieces.kinds.items():
             if not is_kind.any():

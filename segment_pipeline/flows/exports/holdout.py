@@ -15,6 +15,7 @@ from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.ids import is_contact
 from segment_pipeline.model.problem import ProblemError
 from segment_pipeline.storage.data_files import needed_file, whole_file
+from segment_pipeline.storage.documents import DAMAGED
 from segment_pipeline.storage.state import load_state
 from segment_pipeline.storage.workspace import parquet, text
 
@@ -103,7 +104,7 @@ def _stored_index(session: Session, register: Register, table: str) -> Path | No
         return path
     if table_exists(project, table):
         raise ProblemError.of(
-            "damaged_state",
+            DAMAGED,
             f"The index of {table}, {project.store.location}/{known.index}, is missing or cut short.",
             f"Restore that file from a backup. Or drop {table}, and the next run starts it again.",
         )

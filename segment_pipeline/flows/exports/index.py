@@ -3,10 +3,14 @@
 An index is a relation of `row, slot, ids, aliases`. Each of the file's rows has one entry with no slot,
 which names the person, and one for each slot that is kept apart. `row` is the number that the row had in the
 source, so the numbers have gaps, but their order is the file's.
+
+A row may also have an entry of guesses: values that are probably the person's own. They are kept out of the
+person's entry, which is the one that requests are resolved against.
 """
 
 from dataclasses import dataclass, replace
 
+from segment_pipeline.flows.exports.ownership import with_contacts
 from segment_pipeline.flows.exports.register import Slot
 from segment_pipeline.flows.exports.slots import NO_MENTIONS
 from segment_pipeline.members.blocklist import Blocklist, all_concealed
@@ -15,6 +19,8 @@ from segment_pipeline.members.verdicts import Policy, Verdicts, judge
 from segment_pipeline.model.identifier_sql import is_kind, is_source_id, without
 from segment_pipeline.storage.workspace import Workspace, parquet, text
 
+_GUESSES = -1
+"""The `slot` of an entry of guesses."""
 _SHOWN_ID = "'0'::BLOB"
 """Tags a stand-in for the ID itself. A file shows the ID, so a row needs no other identifier."""
 
@@ -48,6 +54,13 @@ def judged(verdicts: Verdicts) -> Verdicts:
     )
 
 
+def with_guesses(mentions: str, guesses: str | None) -> str:
+    """The entries of the slots, and those for a relation of `row, ids, aliases`."""
+    if guesses is None:
+        return mentions
+    return f"(FROM {mentions} UNION ALL SELECT row, {_GUESSES}, ids, aliases FROM {guesses})"
+
+
 def screen(
     workspace: Workspace, members: str, mentions: str, slots: tuple[Slot, ...], blocklist: Blocklist
 ) -> Screened:
@@ -63,14 +76,17 @@ def screen(
         for at, slot in enumerate(slots)
         if not slot.apart
     )
-    emptied = " UNION ".join([f"SELECT DISTINCT row, slot FROM {hits} WHERE slot IS NOT NULL", *by_kind])
+    emptied = " UNION ".join([f"SELECT DISTINCT row, slot FROM {hits} WHERE slot <> {_GUESSES}", *by_kind])
+    of_person = (
+        f"SELECT row, list(id) blocked FROM {hits} WHERE slot IS NULL OR slot = {_GUESSES} GROUP BY row"
+    )
     rest = ", ".join(
         f"CASE WHEN blocked IS NULL THEN {each} ELSE {without(each, 'blocked')} END {each}"
         for each in ("ids", "aliases")
     )
     return Screened(
         f"""(SELECT row, slot, {rest} FROM {index} ANTI JOIN ({emptied}) USING (row, slot)
-        LEFT JOIN (SELECT row, list(id) blocked FROM {hits} WHERE slot IS NULL GROUP BY row) USING (row))""",
+        LEFT JOIN ({of_person}) USING (row))""",
         f"({emptied})",
     )
 
@@ -83,8 +99,16 @@ def erased(
     if not workspace.rows(f"FROM ({deletions.hits(every)}) LIMIT 1"):
         return None
     people = f"(SELECT *, NULL::VARCHAR id, '--' consent, 1 copies FROM {index} WHERE slot IS NULL)"
-    verdicts = judge(workspace, as_candidates("", people), Policy(("",), deletions))
-    gone = workspace.table("gone", f"SELECT row FROM {verdicts.relation} WHERE reason = 'deleted'")
+    guesses = f"(FROM {index} WHERE slot = {_GUESSES})"
+    verdicts = judge(workspace, as_candidates("", with_contacts(people, guesses)), Policy(("",), deletions))
+    # A guess settles no request, so a deletion by phone never comes to erase its holder. The row still goes,
+    # as it would from a new export.
+    guessed = deletions.hits(f"SELECT row n, unnest(ids || aliases) id FROM {guesses}")
+    gone = workspace.table(
+        "gone",
+        f"""SELECT row FROM {verdicts.relation} WHERE reason = 'deleted'
+        UNION SELECT n FROM ({guessed}) WHERE direct""",
+    )
     members = f"(FROM {people} ANTI JOIN {gone} USING (row))"
     return screen(workspace, members, f"(FROM {index} WHERE slot IS NOT NULL)", slots, verdicts.blocklist)
 

@@ -17,6 +17,7 @@ from segment_pipeline.model.identifier_sql import digest
 from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.problem import Problem, ProblemError
 from segment_pipeline.model.tables import split_name
+from segment_pipeline.storage.documents import DAMAGED
 
 if TYPE_CHECKING:
     from segment_pipeline.flows.session import Session
@@ -122,5 +123,5 @@ def _despite_damage() -> Iterator[None]:
     try:
         yield
     except ProblemError as error:
-        if not error.has("damaged_state"):
+        if not error.has(DAMAGED):
             raise

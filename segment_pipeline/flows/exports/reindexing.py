@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from segment_pipeline.flows.exports.formats import read_as_text
-from segment_pipeline.flows.exports.index import concealed_index
-from segment_pipeline.flows.exports.ownership import with_own_contacts
+from segment_pipeline.flows.exports.index import concealed_index, with_guesses
+from segment_pipeline.flows.exports.ownership import guess_contacts, with_own_contacts
 from segment_pipeline.flows.exports.register import Exported, Register
 from segment_pipeline.flows.exports.search import search
 from segment_pipeline.flows.exports.slots import found_slots, read_mentions
@@ -37,10 +37,12 @@ def reindex(session: Session, register: Register, exported: Exported, file: Path
         # The new entries are numbered by the file's lines, so the old ones must be too.
         by_line = f"(SELECT * REPLACE (dense_rank() OVER (ORDER BY row) AS row) FROM {index})"
         people = f"(FROM {by_line} WHERE slot IS NULL)"
+        certain = with_own_contacts(workspace, people, mentions, sources, len(slots))
+        guesses = guess_contacts(session, certain, mentions, sources, len(slots))
         parts = [
-            f"FROM {with_own_contacts(session, people, mentions, sources, len(slots))}",
+            f"FROM {certain}",
             f"FROM {by_line} WHERE slot IS NOT NULL",
-            f"FROM {mentions}",
+            f"FROM {with_guesses(mentions, guesses)}",
         ]
         # A person may now have more of a kind than a member column holds, so its kind no longer leads to it.
         for at, slot in enumerate(slots):

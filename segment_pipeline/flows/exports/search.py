@@ -8,17 +8,48 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from segment_pipeline.flows.exports.pieces import cut, is_long_number
+from segment_pipeline.flows.exports.pieces import cut, is_decimal, is_long_number, is_phone
 from segment_pipeline.members.reading import arrays
-from segment_pipeline.members.reading.arrays import Numbers, Texts, true
+from segment_pipeline.members.reading.arrays import Numbers, Texts
 from segment_pipeline.members.reading.batches import converted
 from segment_pipeline.members.reading.text import as_text, is_list, trimmed
 from segment_pipeline.members.reading.values import PLACEHOLDERS
+from segment_pipeline.model.column_owners import owner_of, words_of
 from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.warehouse import Rows
 
 _CONTACT_SHARE = 0.1
 """From this share of its values, a column is one of contacts."""
+_DOTTED_SHARE = 0.8
+"""From this share of valid phones among its signed decimals, a column may be one of phones."""
+_LONG_DECIMAL = r".*\.\d{9,}"
+"""More places than amounts and most coordinates have, and as many as most mobile numbers do."""
+_COORDINATE_WORDS = {"lat", "latitude", "lon", "lng", "long", "longitude", "coord", "coords", "coordinates"}
+
+
+@dataclass
+class _Decimals:
+    """Counts a column's signed decimals. One alone cannot be told from a phone such as +1.2025550143."""
+
+    count: int = 0
+    valid_as_phones: int = 0
+    long: int = 0
+    has_negative: bool = False
+
+    def add(self, values: Texts, pieces: Texts) -> None:
+        decimals = arrays.chosen(pieces, is_decimal(pieces))
+        if len(decimals):
+            self.count += len(decimals)
+            self.valid_as_phones += int(is_phone(decimals, dotted=True).sum())
+            self.long += int(arrays.matches(decimals, _LONG_DECIMAL).sum())
+            self.has_negative |= bool(arrays.matches(values, r"-\d+\.\d+").any())
+
+    def are_phones(self, column_name: str) -> bool:
+        if not self.count or self.has_negative or _COORDINATE_WORDS.intersection(words_of(column_name)):
+            return False
+        if owner_of(column_name) == "own":
+            return self.valid_as_phones * 2 >= self.count
+        return self.valid_as_phones >= self.count * _DOTTED_SHARE and self.long * 2 >= self.count
 
 
 @dataclass
@@ -27,6 +58,8 @@ class Found:
 
     name: str
     holds_ids: bool
+    dotted: bool = False
+    """Whether its signed decimals are phones."""
     filled: int = 0
     alone: int = 0
     """Values that are contact details and nothing else."""
@@ -35,6 +68,7 @@ class Found:
     with_several: int = 0
     """Values with more than one contact detail."""
     kinds: Counter[Kind] = field(default_factory=Counter)
+    decimals: _Decimals = field(default_factory=_Decimals)
 
     @property
     def is_contacts(self) -> bool:
@@ -48,14 +82,15 @@ class Found:
     def count(self, values: Texts) -> None:
         is_blank = arrays.among(pc.ascii_lower(trimmed(values)), PLACEHOLDERS)
         self.filled += int((arrays.present(values) & ~is_blank).sum())
-        pieces = cut(values)
+        pieces = cut(values, dotted=self.dotted)
+        self.decimals.add(values, pieces.text)
         # Invalid numbers show that a column holds phones too, though they cannot be hashed.
         is_whole_value = np.bincount(pieces.value)[pieces.value] == 1
         is_invalid = arrays.tested(pieces.text, is_whole_value & ~pieces.is_contact, is_long_number)
         is_contact = pieces.is_contact | is_invalid
         if not is_contact.any():
             return
-        is_word = ~is_contact & true(pc.match_substring_regex(pieces.text, r"[\pL\pN]"))
+        is_word = ~is_contact & pieces.has_letters_or_digits
         has_contact = pieces.values_with(is_contact, len(values))
         has_word = pieces.values_with(is_word, len(values))
         self.alone += int((has_contact & ~has_word).sum())
@@ -68,12 +103,24 @@ class Found:
 def search(rows: Rows, columns: Sequence[str], id_columns: Sequence[str] = ()) -> list[Found]:
     """Those of the columns that hold any contact detail. Every row is looked at, a batch at a time."""
     found = [Found(name, name in id_columns) for name in columns if holds_text(rows.schema.field(name).type)]
+    _count(rows, found)
+    # That a column's decimals are phones shows only once all of it is seen, so it is counted again.
+    again = {
+        each.name: Found(each.name, each.holds_ids, dotted=True)
+        for each in found
+        if each.decimals.are_phones(each.name)
+    }
+    _count(rows, list(again.values()))
+    found = [again.get(each.name, each) for each in found]
+    return [each for each in found if each.kinds]
+
+
+def _count(rows: Rows, found: list[Found]) -> None:
     if not found:
-        return []
+        return
     for batch in converted(rows, [each.name for each in found], lambda batch, _rows_before: batch):
         for each in found:
             each.count(texts_in(batch[each.name])[0])
-    return [each for each in found if each.kinds]
 
 
 def holds_text(kind: pa.DataType) -> bool:

@@ -42,6 +42,8 @@ class SlotSource:
     """None for a member column, which is read with the row's own person anyway."""
     found: Found | None = None
     """Set if the identifiers have to be picked out of other text."""
+    skips_text: bool = False
+    """Whether it takes only the values that are contact details and nothing else."""
 
 
 def find_slots(
@@ -73,9 +75,16 @@ def found_slots(found: Found, shown_as: tuple[str, ...]) -> list[SlotSource]:
     # Free text mentions anyone.
     if found.in_text >= found.alone or (owner == "unknown" and not found.is_contacts):
         owner = "other"
-    return [
+    sources = [
         SlotSource(Slot(kind=kind, columns=shown_as, apart=True), (found.name,), owner, found)
         for kind in found.kinds
+    ]
+    if owner != "own" or not found.in_text:
+        return sources
+    # Even under `contact`, the address in "ask her son, max@example.com" is not certainly the person's own.
+    return [
+        *(replace(each, skips_text=True) for each in sources),
+        *(replace(each, owner="unknown") for each in sources),
     ]
 
 
@@ -98,7 +107,7 @@ def read_mentions(
         columns |= {meaning: (name,) for meaning, name in meanings}
         alone: Rows = rows.only(name for names in columns.values() for name in names)
         if source.found:
-            alone = PickedRows(alone, source.found, source.slot.kind, its_countries)
+            alone = PickedRows(alone, source.found, source.slot.kind, its_countries, source.skips_text)
         people = read_people(workspace, alone, replace(reading, columns=columns))
         # A column named `ID` is also read as an ID, which is not what this slot holds.
         ids = f"list_filter(ids, lambda each: {is_kind('each', source.slot.kind)})"

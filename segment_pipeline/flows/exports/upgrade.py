@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from segment_pipeline.flows.exports.erasing import index_by_values
 from segment_pipeline.flows.exports.holdout import conceal_holdout
 from segment_pipeline.flows.exports.holdout_names import find_owners
 from segment_pipeline.flows.exports.register import Exported, Register, editing
@@ -34,6 +35,8 @@ def upgrade_register(session: Session) -> None:
         for exported in register.contents.files:
             if not exported.concealed:
                 try_writing(partial(_conceal_file, session, register, exported))
+                # Now, and not when the file is purged, so that requests are resolved against a whole index.
+                try_writing(partial(index_by_values, session, register, exported.place))
         for table, holdout in list(register.contents.holdouts.items()):
             if not holdout.concealed:
                 try_writing(partial(conceal_holdout, session, register, table))

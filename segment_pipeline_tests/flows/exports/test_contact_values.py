@@ -105,6 +105,53 @@ def test_values_that_only_resemble_contacts_stay(shop):
     assert column(shop, "field") == cells
 
 
+@pytest.mark.parametrize("name", ["Handy", "field"])
+def test_a_column_of_phones_with_a_dot_after_the_calling_code_is_hashed(deleting, name):
+    rows = [("1", "+1.2025550143"), ("2", "+49.15112345678")]
+    assert deleting(("phone", [OTHER_PHONE]), f"ID,{name}", rows) == [{"ID": "2", name: sha(PHONE)}]
+
+
+def test_the_columns_name_shows_that_a_short_dotted_number_is_a_phone(shop):
+    export(shop, "ID,Handy", [("1", "+45.20123456")])
+    assert column(shop, "Handy") == [sha("+4520123456")]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("field", ["+49.301234", "+49.30123456"]),
+        ("field", ["+1.2025550143", "-1.2025550143"]),
+        ("field", ["+1.2025550143", "+0.1025550143", "+1.0025550143"]),
+        ("field", ["+49.301234 -8.123456", "+49.301234, +8.123456", "+49.301234+008.123456/"]),
+        ("geoLat", ["+49.15112345678"]),
+    ],
+)
+def test_signed_decimals_and_coordinates_stay(shop, name, cells):
+    shop.config["destinations"]["drop"]["format"] = "jsonl"
+    assert codes(export(shop, f"ID,{name}", [(str(n), cell) for n, cell in enumerate(cells)])) == []
+    assert column(shop, name) == cells
+
+
+def test_contacts_are_found_however_they_are_spaced_or_encoded(shop):
+    cells = {
+        **{f"+49{gap}151{gap}12345678": sha(PHONE) for gap in "\u2009\u00a0\u202f\u2007\u200b"},
+        "Ring +49\u2009151\u200912345678.": f"Ring {sha(PHONE)}.",
+        f"Tel{PHONE}": f"Tel{sha(PHONE)}",
+        "\uff0b4915112345678": sha(PHONE),
+        "ada\uff20example.com": sha(ADA),
+        "https://x.example/u?e=ada%40example.com&x=a%20b": f"https://x.example/u?e={sha(ADA)}&x=a%20b",
+        "/u?next=%2Fv%3Fe%3Dada%2Bx%40example.com": f"/u?next=%2Fv%3Fe%3D{sha('ada+x@example.com')}",
+        "/u?p=%2B49%20151%2012345678": f"/u?p={sha(PHONE)}",
+        "/logo%402x.png?n=%2B1234567": "/logo%402x.png?n=%2B1234567",
+    }
+    export(shop, "ID,remark", [(str(n), cell) for n, cell in enumerate(cells)])
+    assert column(shop, "remark") == list(cells.values())
+
+
+def test_a_request_reaches_an_address_in_a_link(deleting):
+    assert deleting(("email", [ADA]), "ID,link", [("1", "/u?e=ada%40example.com")]) == [{"ID": "1"}]
+
+
 def test_a_column_of_lists_is_hashed_item_by_item(shop):
     shop.config["destinations"]["drop"]["format"] = "parquet"
     write_parquet(shop, "mail", pa.table({"ID": list("1234"), "reach": [[ADA], [BO, PHONE], [], None]}))
@@ -129,7 +176,7 @@ def test_a_column_named_for_someone_else_only_loses_the_cell(deleting, name):
 @pytest.mark.parametrize(("deleted", "left"), [(ADA, [None] * 4 + [sha(BO)]), (BO, [sha(ADA)] * 4 + [None])])
 def test_a_column_whose_values_many_people_share_only_loses_cells(deleting, deleted, left):
     rows = [*[(str(n), ADA) for n in range(4)], ("4", BO)]
-    assert [row.get("contact") for row in deleting(("email", [deleted]), "ID,contact", rows)] == left
+    assert [row.get("field") for row in deleting(("email", [deleted]), "ID,field", rows)] == left
 
 
 def test_another_customers_address_only_loses_the_cell(deleting):
