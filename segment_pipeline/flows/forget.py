@@ -54,6 +54,7 @@ def apply_suppressions(
     overall, results = Result(name=NAME, step="forget"), list[Result]()
     started_at, inputs = project.clock.now(), inputs_stamp(project.warehouse, project.config)
     try:
+        session.upgrade()
         suppressions = session.supply.refresh(force=True, allow_mass=allow_mass, allow_lift=allow_lift)
         overall.report(*session.supply.problems)
         # One list's ledger may show more of a deleted person, which the others then have to hear of.

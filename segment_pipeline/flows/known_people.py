@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from segment_pipeline.config.activations import configured_activation
+from segment_pipeline.config.destinations import FilesDestination
 from segment_pipeline.delivery.ledger import Ledger
 from segment_pipeline.delivery.manifest import manifests
 from segment_pipeline.flows.exports.register import Register
@@ -14,9 +15,11 @@ from segment_pipeline.members.reading import Reading, find_layout
 from segment_pipeline.members.seen_placeholders import seen_placeholders
 from segment_pipeline.members.source import OpenSource
 from segment_pipeline.members.source_reader import SourceReader
+from segment_pipeline.model.activation import Activation
 from segment_pipeline.model.identifier_sql import digest, is_source_id
 from segment_pipeline.model.identifiers import Kind, MemberRules
 from segment_pipeline.model.problem import ProblemError, TransientError
+from segment_pipeline.model.settings import Output
 from segment_pipeline.model.tables import is_segment_table
 from segment_pipeline.profiles.catalog import Catalog
 from segment_pipeline.project import Project
@@ -45,26 +48,17 @@ class ProjectPeople:
                     f"SELECT row + {at << 40} n, ids, aliases FROM {each.relation}" for at, each in parts
                 ]
                 yield Place("source", union(people), self._reader.placeholders(source, reading))
+        yield from self._export_sources()
 
     def contact_sources(self) -> Iterator[tuple[OpenSource, Reading]]:
         """Each source that has member columns of its own, and how to read it."""
-        config, seen = self._project.config, []
-        for name in config.activations:
-            activation = configured_activation(config, name)
-            declared = activation.source
-            is_of_ids = declared.segment or declared.audience or is_segment_table(declared.table or "")
-            if is_of_ids or activation.settings.upload_mode == "taxonomy":
+        seen = []
+        for activation, reading in self._activations():
+            if (activation.source, reading) in seen:
                 continue
-            reading = Reading(
-                MemberRules(), config.identity.id_type, activation.default_country, activation.columns, True
-            )
-            if (declared, reading) in seen:
-                continue
-            seen.append((declared, reading))
+            seen.append((activation.source, reading))
             with suppress(ProblemError, TransientError):
-                source = open_rows(self._project, activation)
-                if source.once:
-                    source = replace(source, parts=dict(list(source.parts.items())[-_MOST_DROPPED_FILES:]))
+                source = self._open(activation)
                 layouts = (
                     find_layout(rows.name, rows.schema.names, reading) for rows in source.parts.values()
                 )
@@ -76,6 +70,41 @@ class ProjectPeople:
 
     def largest_list(self) -> int:
         return max((manifest.size for manifest in manifests(self._project.store)), default=0)
+
+    def _activations(self) -> Iterator[tuple[Activation, Reading]]:
+        """Those whose source may hold more than IDs, and how to read it."""
+        config = self._project.config
+        for name in config.activations:
+            activation = configured_activation(config, name)
+            declared = activation.source
+            is_of_ids = declared.segment or declared.audience or is_segment_table(declared.table or "")
+            if is_of_ids or activation.settings.upload_mode == "taxonomy":
+                continue
+            reading = Reading(
+                MemberRules(), config.identity.id_type, activation.default_country, activation.columns, True
+            )
+            yield activation, reading
+
+    def _open(self, activation: Activation) -> OpenSource:
+        source = open_rows(self._project, activation)
+        if not source.once:
+            return source
+        return replace(source, parts=dict(list(source.parts.items())[-_MOST_DROPPED_FILES:]))
+
+    def _export_sources(self) -> Iterator[Place]:
+        """To an export, a column such as `login` or `Handy` is as good as a member column."""
+        from segment_pipeline.flows.exports.source_rows import place_of_own_columns
+
+        project = self._project
+        for activation, reading in self._activations():
+            if not isinstance(project.config.destinations[activation.destination], FilesDestination):
+                continue
+            with suppress(ProblemError, TransientError):
+                source, output = self._open(activation), activation.output or Output()
+                if place := place_of_own_columns(
+                    self._workspace, source, reading, output, project.clock.now()
+                ):
+                    yield place
 
     def _ledgers(self) -> Iterator[str]:
         for manifest in manifests(self._project.store):

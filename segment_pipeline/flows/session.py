@@ -54,17 +54,23 @@ class Session:
 
         A table that cannot be erased stops nothing else, and `purge_exports` reports it.
         """
-        from segment_pipeline.flows.exports import purge_published, upgrade_register
+        from segment_pipeline.flows.exports import purge_published
 
-        if not self._is_upgraded:
-            self._is_upgraded = True
-            # A damaged register fails the exports and deletions that need it, and must fail nothing else.
-            try_writing(lambda: upgrade_register(self))
+        self.upgrade()
         found = self.supply.refresh()
         if found.record.deletions and found.version != self._purged:
             purge_published(self)
             self._purged = found.version
         return found
+
+    def upgrade(self) -> None:
+        """Bring the exports of release 0.1.0 up to date. Call it before any request is resolved."""
+        from segment_pipeline.flows.exports import upgrade_register
+
+        if not self._is_upgraded:
+            self._is_upgraded = True
+            # A damaged register fails the exports and deletions that need it, and must fail nothing else.
+            try_writing(lambda: upgrade_register(self))
 
     def write_reference(self) -> None:
         """Once for all the session's runs, whose own results say if the dataset cannot be written."""

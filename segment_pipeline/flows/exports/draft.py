@@ -123,7 +123,9 @@ class Draft:
             # What a deletion learns is erased everywhere for good, so it must not rest on a guess.
             verdicts = replace(verdicts, deleted=self._judge(rows.by_own_columns, no_holdout).deleted)
         if policy.holdout:
-            verdicts = _with_holdout_of(verdicts, self._judge(rows.by_member_columns, policy), self._people)
+            # With no member column the source cannot feed a list, so there is no list's choice to agree with.
+            named = rows.by_member_columns if rows.layout.id or rows.layout.origins else self._people
+            verdicts = _with_holdout_of(verdicts, self._judge(named, policy), self._people)
         return verdicts
 
     def _judge(self, people: str, policy: Policy) -> Verdicts:
@@ -141,7 +143,8 @@ class Draft:
             "source", source.name, rows.layout.meanings, rows.people.filled, rows.people.rows
         )
         of_parts = tuple(_of_part(columns, part) for part in source.parts.values())
-        return replace(members, columns=columns, columns_of_parts=of_parts)
+        members = replace(members, columns=columns, columns_of_parts=of_parts)
+        return self._supply.with_identity_consent(members)
 
     def write(self, file_format: str) -> tuple[Path, Path]:
         """The file, and its index."""

@@ -49,3 +49,9 @@ def test_denials_that_go_in_a_mass_are_still_left_out(shop):
     assert column(shop, "ID") == ["cy"]
     assert "mass_lift" not in all_codes(shop.forget(allow_lift=True))
     assert export(shop).added == 151
+
+
+def test_holdout_picks_people_whom_only_a_login_names(shop):
+    result = export(shop, "login", [f"p{at}@example.com" for at in range(100)], holdout=0.5)
+    assert 30 < result.skipped.holdout < 70
+    assert len(exported(shop)) == 100 - result.skipped.holdout

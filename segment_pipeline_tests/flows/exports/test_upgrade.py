@@ -69,6 +69,15 @@ def test_deletions_reach_columns_that_the_old_index_did_not_cover(shop):
         ]
 
 
+def test_a_request_is_resolved_against_columns_that_the_old_index_did_not_cover(shop):
+    shop.config["activations"] = {}
+    shop.deletions("email", ["bo@example.com"])
+    shop.forget()
+    shop.activation("other", "ID", ["1", "2"], destination="csv")
+    shop.sync("other")
+    assert column(shop, "ID", "other") == ["2"]
+
+
 def test_a_holdout_table_stays_with_the_one_activation_that_wrote_it(shop):
     before = shop.rows("shop_wh.holdout_a_b_to_csv")
     shop.activation("a b", "ID", ["newcomer"], destination="csv", holdout=0.5)
