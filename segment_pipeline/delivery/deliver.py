@@ -6,7 +6,7 @@ from segment_pipeline.delivery import guards, holds
 from segment_pipeline.delivery.feeding import Feeding, read_members, show_members
 from segment_pipeline.delivery.finding import ListFinder
 from segment_pipeline.delivery.manifest import Feed, Manifest
-from segment_pipeline.delivery.mending import is_damaged, mend
+from segment_pipeline.delivery.mending import is_damaged, mend, rebuilt_problem
 from segment_pipeline.delivery.order import Order
 from segment_pipeline.delivery.settle import settle
 from segment_pipeline.delivery.tracked import Tools, TrackedList, tracking
@@ -65,10 +65,13 @@ def _deliver(tools: Tools, supply: Supply, platform: Platform, order: Order, del
     new = Manifest(
         key=key, destination=activation.destination, spec=order.spec, made_here=made_here, feeds=[feed]
     )
+    was_rebuilt = False
     if needs_mending:
-        result.report(*mend(tools, new, will_clear=platform.traits.can_clear))
+        was_rebuilt = mend(tools, new.model_copy(update={"feeds": order.known_feeds(key) or new.feeds}))
     with tracking(tools, key, new=new) as tracked:
         assert tracked
+        # A run with nothing to compute reads no file, and would confirm a list that has lost one.
+        tracked.ledger.require_files()
         delivered.key = key
         # The wait for the lease may have been long.
         supply.refresh()
@@ -86,6 +89,8 @@ def _deliver(tools: Tools, supply: Supply, platform: Platform, order: Order, del
             feeding.run()
         finally:
             delivered.members = feeding.members
+            if was_rebuilt:
+                result.report(rebuilt_problem(tracked.manifest))
         tracked.save()
 
 

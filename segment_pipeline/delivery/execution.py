@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from segment_pipeline.delivery import owed, proof
 from segment_pipeline.delivery.answers import INTERRUPTED, confirm
+from segment_pipeline.delivery.ledger import NEVER_LISTED
 from segment_pipeline.delivery.manifest import Delivery, OpenBatch, Planned, new_delivery_id
 from segment_pipeline.delivery.plan import Plan, Step
 from segment_pipeline.delivery.sending import Sender
@@ -91,7 +92,15 @@ class Execution:
         manifest.batches += batches
         return batches
 
-    def _append(self, step: Step, batch_size: int, *, void: bool = False, refused: bool = False) -> None:
+    def _append(
+        self,
+        step: Step,
+        batch_size: int,
+        *,
+        void: bool = False,
+        refused: bool = False,
+        never_listed: bool = False,
+    ) -> None:
         manifest, now = self.tracked.manifest, self.tracked.now()
         planned = Planned(
             op=step.op,
@@ -101,6 +110,7 @@ class Execution:
             expires_at=now + manifest.life_span_days * 86400,
             void=void,
             refused=refused,
+            never_listed=never_listed,
         )
         self.tracked.ledger.append(step.path, step.rows, planned)
 
@@ -113,7 +123,7 @@ class Execution:
             if batch.number not in sender.attempted:
                 batch.state, batch.deadline = "unsent", tracked.tools.clock.now()
         if sender.reasons or sender.removal_reasons:
-            self._note_refusals(refusals, sender)
+            self._note_refusals(refusals, sender, first_batch=queue[0][1][0].number)
         if sender.error is None:
             return
         self._count_only_accepted(queue)
@@ -128,7 +138,9 @@ class Execution:
             tracked.save()
             raise sender.error
 
-    def _note_refusals(self, refusals: list[tuple[Step, list[int]]], sender: Sender) -> None:
+    def _note_refusals(
+        self, refusals: list[tuple[Step, list[int]]], sender: Sender, first_batch: int
+    ) -> None:
         tracked, result, workspace = self.tracked, self.result, self.tracked.workspace
         counted = (each for step, each in refusals if self._are_members(step))
         refused = sum(map(len, counted))
@@ -141,10 +153,14 @@ class Execution:
                 query = f"SELECT * EXCLUDE (file_row_number) FROM {rows} WHERE file_row_number IN ({chosen})"
                 refused_step = Step(step.op, *workspace.write("refused", query))
                 tracked.manifest.has_repeats = True
+                never_listed, others = self._split_by_history(refused_step, first_batch)
                 if step.op != "add":
-                    self._note_refused_removals(refused_step, list(sender.removal_reasons))
+                    self._note_refused_removals(never_listed, others, list(sender.removal_reasons))
                     continue
-                self._append(refused_step, _ONE_BATCH, refused=True)
+                if never_listed.rows:
+                    self._append(never_listed, _ONE_BATCH, refused=True, never_listed=True)
+                if others.rows:
+                    self._append(others, _ONE_BATCH, refused=True)
                 if not self._are_members(step):
                     result.repaired -= len(positions)
         of_added = min(refused, result.added)
@@ -162,23 +178,27 @@ class Execution:
                 )
             )
 
-    def _note_refused_removals(self, step: Step, reasons: list[str]) -> None:
-        """They stay owed, but for leavers whom the platform had refused to add in the first place."""
+    def _split_by_history(self, step: Step, first_batch: int) -> tuple[Step, Step]:
+        """The members who are known never to have been on the list before this run, and the others."""
         tracked, rows = self.tracked, parquet(step.path)
-        self.result.removed -= step.rows
-        never_listed = f"""(SELECT key FROM {tracked.ledger.rows()} SEMI JOIN {rows} USING (key)
-            WHERE op = 'add' AND {step.op == "remove"} GROUP BY key HAVING arg_max(refused, batch))"""
-        done = Step(
-            step.op, *tracked.workspace.write("done", f"FROM {rows} SEMI JOIN {never_listed} USING (key)")
-        )
-        left = Step(
-            step.op, *tracked.workspace.write("owed", f"FROM {rows} ANTI JOIN {never_listed} USING (key)")
-        )
+        may_be_listed = f"""(SELECT key FROM {tracked.ledger.rows()} SEMI JOIN {rows} USING (key)
+            WHERE batch < {first_batch} GROUP BY key
+            HAVING arg_max(void IS DISTINCT FROM {NEVER_LISTED}, batch))"""
+        # A list that others have filled may hold anyone, and a suppression needs the platform's word.
+        if not tracked.manifest.made_here or step.op not in ("add", "remove"):
+            may_be_listed = f"(SELECT key FROM {rows})"
+        never = tracked.workspace.write("never", f"FROM {rows} ANTI JOIN {may_be_listed} USING (key)")
+        others = tracked.workspace.write("others", f"FROM {rows} SEMI JOIN {may_be_listed} USING (key)")
+        return Step(step.op, *never), Step(step.op, *others)
+
+    def _note_refused_removals(self, done: Step, left: Step, reasons: list[str]) -> None:
+        """`done` are leavers who were never on the list, so nothing is owed for them."""
+        self.result.removed -= done.rows + left.rows
         if done.rows:
             self._append(done, _ONE_BATCH)
         if left.rows:
             self._append(left, _ONE_BATCH, refused=True)
-            self.result.report(owed.refused_problem(tracked.manifest, left.rows, reasons))
+            self.result.report(owed.refused_problem(self.tracked.manifest, left.rows, reasons))
 
     def _count_only_accepted(self, queue: list[tuple[Step, list[OpenBatch]]]) -> None:
         result = self.result

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from segment_pipeline.delivery import exclusions, guards, holds
 from segment_pipeline.delivery.blocking import Blocking
+from segment_pipeline.delivery.damage import lost_exclusions_hold
 from segment_pipeline.delivery.manifest import Feed
 from segment_pipeline.delivery.order import Order
 from segment_pipeline.delivery.plan import Plan, Wanted
@@ -109,6 +110,9 @@ class Feeding:
         has_input = bool(source.parts) or not source.once
         if mode == "add" and has_input:
             self._take_kept_off(members, keeps_control, is_held=hold is not None)
+        if has_input and not (hold or self._has_failed):
+            feed.exclusions_lost = False
+        hold = hold or lost_exclusions_hold(manifest, feed)
         if hold or self._has_failed:
             self._hold(members, hold)
             return

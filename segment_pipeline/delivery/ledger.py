@@ -6,10 +6,19 @@
 | `op`, `payload` | what was sent: an `Op`, and for an add its consent and attributes |
 | `batch` | the request's number; a key's row with the highest is its last |
 | `sent_at`, `expires_at` | epoch seconds |
-| `void` | why the row cannot be trusted: its request `failed`, or it is `unsure` after another |
-| `refused` | the platform would not take it. An add is then given up, and a removal counts as `failed` |
+| `void` | why the row does not show what the list holds: see below |
+| `refused` | an add is given up until a source has something new for it. A removal counts as `failed` |
 | `sending` | of a removal, the identifiers that go: those that no one who stays holds |
 | `requests` | of a removal, the opt-outs and deletions that it honours |
+
+| `void` | Means |
+|---|---|
+| `failed` | its request failed, or the platform refused the removal |
+| `unsure` | it has yet to be sent, or another request may have undone it |
+| `never_listed` | the platform refused the add, and no earlier one can have put the member on the list |
+| `rebuilt` | the add was recovered from a damaged list. It is given up too, because its payload is lost |
+
+Only `never_listed` says that a member is not on the list. After any other refused add they may well be.
 """
 
 from collections.abc import Iterable
@@ -26,6 +35,7 @@ from segment_pipeline.storage.workspace import Workspace, parquet
 
 COLUMNS = "key, ids, op, payload, batch, sent_at, expires_at, void, refused, sending, requests"
 FAILED, UNSURE = "'failed'", "'unsure'"
+NEVER_LISTED, REBUILT = "'never_listed'", "'rebuilt'"
 _NOT_A_REMOVAL = "NULL::BLOB[] sending, NULL::VARCHAR[] requests"
 _EMPTY = f"""SELECT NULL::UUID AS key, NULL::BLOB[] ids, '' op, '' payload, 0::BIGINT batch,
     0::BIGINT sent_at, 0::BIGINT expires_at, NULL::VARCHAR void, false refused, {_NOT_A_REMOVAL}
@@ -92,13 +102,23 @@ class Ledger:
             self._local[name] = self._fetch(name)
         return parquet(self._local[name], options)
 
+    def require_files(self) -> None:
+        """Raise if a file that the manifest names has gone. It costs one listing, and reads no file."""
+        stored = {entry.name for entry in self._store.entries(list_folder(self._manifest.key))}
+        for name in self._manifest.data_files:
+            if name not in stored:
+                raise self._damage(name)
+
     def _fetch(self, name: str) -> Path:
         if path := whole_file(self._store, name, self._workspace.folder):
             return path
+        raise self._damage(name)
+
+    def _damage(self, name: str) -> ProblemError:
         cause = file_problem(self._store, name)
         # A dry run holds no lease, so a running sync may only have replaced the file.
         is_dry_run = isinstance(self._store, OverlayStore)
-        raise ProblemError(cause if is_dry_run else damage_problem(self._manifest, cause))
+        return ProblemError(cause if is_dry_run else damage_problem(self._manifest, cause))
 
     def _select(self, file: LedgerFile) -> str:
         if (planned := file.planned) is None:
@@ -109,6 +129,8 @@ class Ledger:
         void = UNSURE if planned.void else "NULL"
         if planned.refused and not is_add:
             void = FAILED
+        elif planned.never_listed:
+            void = NEVER_LISTED
         return f"""
             SELECT key, ids, '{planned.op}', {"payload" if is_add else "''"},
                 {planned.first_batch} + file_row_number // {planned.batch_size},

@@ -34,6 +34,8 @@ class Planned(Part):
     expires_at: int
     void: bool = False
     refused: bool = False
+    never_listed: bool = False
+    """Of refused adds: no earlier request can have put these members on the list."""
 
 
 class LedgerFile(Part):
@@ -59,6 +61,10 @@ class OpenBatch(Part):
     """None until the sync that planned it has recorded what happened."""
     retried: bool = False
     """An attempt at it went unanswered, so the platform may apply it at any time until the deadline."""
+    timed_out: bool = False
+    """It counts as failed because its deadline passed, and not because the platform said so."""
+    stands_in: bool = False
+    """It has no rows. It stands for whatever was in flight when the list's state was damaged."""
     extended: bool = False
     """Its deadline was put off once, because it passed in a leap of the clock."""
     failed_polls: int = 0
@@ -68,7 +74,7 @@ class OpenBatch(Part):
 
     @property
     def has_lost_attempt(self) -> bool:
-        return self.retried or (self.state == "bad" and self.request_id is None)
+        return self.retried or self.timed_out or (self.state == "bad" and self.request_id is None)
 
     def is_closed(self, now: datetime) -> bool:
         """Whether the platform can no longer apply it. A lost attempt has no status, so only time tells."""
@@ -93,6 +99,8 @@ class Feed(Part):
     files_read: list[str] = Field(default_factory=list)
     exclusions: str | None = None
     """The file of those whom its latest input keeps off the list."""
+    exclusions_lost: bool = False
+    """That file was lost to damage, so no other feed may add anyone until this one has read its input."""
     deletions_version: str | None = None
     """Of the deletions that the file was last purged of."""
     columns: list[ReadColumn] = Field(default_factory=list)
@@ -101,6 +109,17 @@ class Feed(Part):
     """How many runs in a row have kept most of the list's members."""
     turnovers: int = 0
     """How many runs in a row have not, leaving out those that changed nothing."""
+
+    def outline(self) -> "Feed":
+        """Which activation this is, and what the holds compare its next run with."""
+        return Feed(
+            name=self.name,
+            destination=self.destination,
+            mode=self.mode,
+            columns=self.columns,
+            steady_runs=self.steady_runs,
+            turnovers=self.turnovers,
+        )
 
 
 class Delivery(Part):
@@ -177,6 +196,9 @@ class Manifest(Versioned):
     """Every member has been sent since `clear_before`, and none is known to have failed."""
     waiting: bool = False
     """The platform is still setting the list up."""
+    rows_lost_before: int | None = None
+    """Damage may have taken rows of batches below this number, so the list may hold people whom no row
+    names. A clear ends that."""
     gone: bool = False
     retiring: bool = False
 
@@ -230,7 +252,7 @@ class Manifest(Versioned):
 
     def outline(self) -> "Manifest":
         """A manifest that says which list this is and what feeds it, and knows no member."""
-        feeds = [Feed(name=each.name, destination=each.destination, mode=each.mode) for each in self.feeds]
+        feeds = [each.outline() for each in self.feeds]
         return Manifest(
             key=self.key,
             destination=self.destination,

@@ -83,7 +83,7 @@ class Poller:
         if not is_overdue or not (outcome or self._is_hopeless(batch)):
             return None
         # The platform never said that it is done with the request, so only the deadline closes it.
-        batch.retried = True
+        batch.timed_out = True
         return _NO_ANSWER if outcome else _NO_STATUS
 
     def _is_hopeless(self, batch: OpenBatch) -> bool:

@@ -14,8 +14,18 @@ def proof_rows(tracked: TrackedList) -> str:
     return tracked.ledger.file(name) if name else _EMPTY
 
 
-def update(tracked: TrackedList, last: str, requests: str | None = None, *, reachable: bool = True) -> None:
-    """Take each request's status from the ledger's last rows. `requests` replaces the set that applies."""
+def update(
+    tracked: TrackedList,
+    last: str,
+    requests: str | None = None,
+    *,
+    reachable: bool = True,
+    was_cleared: bool = False,
+) -> None:
+    """Take each request's status from the ledger's last rows. `requests` replaces the set that applies.
+
+    `was_cleared` says that the platform has just dropped everyone whom the ledger does not name.
+    """
     manifest = tracked.manifest
     if manifest.proof is None and requests is None:
         return
@@ -36,6 +46,9 @@ def update(tracked: TrackedList, last: str, requests: str | None = None, *, reac
         LEFT JOIN (VALUES {batches or "(-1, '', '')"}) batches(batch, state, sent_as) USING (batch)
         GROUP BY request
     )"""
+    # With rows lost, a request that matches no row may still name someone on the list.
+    unmatched = "not_held" if manifest.rows_lost_before is None else "unreachable"
+    cleared = f"CASE WHEN {was_cleared} AND old.status = 'unreachable' THEN 'confirmed' END"
     path, count = tracked.workspace.write(
         "proof",
         f"""
@@ -44,7 +57,7 @@ def update(tracked: TrackedList, last: str, requests: str | None = None, *, reac
             CASE WHEN unchanged THEN revision ELSE {manifest.proof_revision + 1} END revision
         FROM (
             SELECT asked.request, asked.request_id, asked.why, asked.seen_at, old.confirmed_at, old.revision,
-                coalesce(now.status, old.status, 'not_held') new_status,
+                coalesce(now.status, {cleared}, old.status, '{unmatched}') new_status,
                 coalesce(now.platform_request_id, old.platform_request_id) new_id,
                 coalesce(now.sent_at, old.sent_at) sent_at,
                 (new_status, new_id) IS NOT DISTINCT FROM (old.status, old.platform_request_id) unchanged

@@ -29,7 +29,7 @@ def settle(tracked: TrackedList, platform: Platform | None) -> Problem | None:
     removals_pending = [batch for batch in manifest.pending if batch.op != "add"]
     warning = collect(tracked, platform) if platform and not manifest.gone else None
     for batch in manifest.batches if manifest.gone else ():
-        batch.state, batch.retried = "good", False
+        batch.state, batch.retried, batch.timed_out = "good", False, False
     clock_jumps.extend_deadlines(manifest, now)
 
     closed = [batch for batch in manifest.batches if batch.is_closed(now)]
@@ -38,6 +38,7 @@ def settle(tracked: TrackedList, platform: Platform | None) -> Problem | None:
         manifest.clear_ready = False
     if not _compact(tracked, closed, doubted) and any(b.state != "pending" for b in removals_pending):
         proof.update(tracked, tracked.ledger.last())
+    _note_clear(tracked, closed)
     for batch in doubted:
         batch.voided = True
     manifest.batches = [batch for batch in manifest.batches if not batch.is_closed(now)]
@@ -49,12 +50,27 @@ def settle(tracked: TrackedList, platform: Platform | None) -> Problem | None:
     return warning
 
 
+def _note_clear(tracked: TrackedList, closed: list[OpenBatch]) -> None:
+    """A clear takes off the people whose rows were lost, which settles the requests that may name them."""
+    manifest = tracked.manifest
+    if manifest.rows_lost_before is None or manifest.gone:
+        return
+    clears = [batch.number for batch in closed if batch.op == "clear" and batch.state == "good"]
+    if any(number >= manifest.rows_lost_before for number in clears):
+        manifest.rows_lost_before = None
+        proof.update(tracked, tracked.ledger.last(), was_cleared=True)
+
+
 def _compact(tracked: TrackedList, closed: list[OpenBatch], doubted: list[OpenBatch]) -> bool:
     """Rewrite the ledger as one file, unless nothing in it would change."""
     manifest, workspace, now = tracked.manifest, tracked.workspace, tracked.tools.clock.now()
     closed_removals = [b.number for b in closed if b.op not in ("add", "clear") and b.state != "unsent"]
     is_untidy = len(manifest.files) > _MOST_FILES or bool(manifest.compact_at and manifest.compact_at <= now)
-    must = bool(doubted or closed_removals or is_untidy)
+    # Nothing says whom the requests behind a stand-in named. So every removal is kept while one is open,
+    # and every row is in doubt once it closes.
+    keeps_all = any(batch.stands_in and batch not in closed for batch in manifest.batches)
+    doubts_all = any(batch.stands_in for batch in closed)
+    must = bool(doubted or closed_removals or is_untidy or doubts_all)
     if not manifest.files or not (must or (closed and manifest.has_repeats)):
         manifest.compact_at = manifest.compact_at or now + _COMPACT_EVERY
         return False
@@ -77,7 +93,7 @@ def _compact(tracked: TrackedList, closed: list[OpenBatch], doubted: list[OpenBa
     failed = among(b.number for b in doubted if b.state == "bad" or b.op != "add" or b.from_source)
     marked = f"""(
         SELECT * REPLACE (coalesce(void, CASE WHEN refused THEN NULL WHEN {failed} THEN {FAILED}
-            WHEN is_unsure OR {among(b.number for b in doubted)} THEN {UNSURE} END) AS void),
+            WHEN is_unsure OR {doubts_all} OR {among(b.number for b in doubted)} THEN {UNSURE} END) AS void),
             coalesce(batch = newest, true) is_last
         FROM {rows} LEFT JOIN {parquet(repeats)} USING (key)
         LEFT JOIN (SELECT *, true is_unsure FROM {unsure}) USING (key, batch)
@@ -87,13 +103,14 @@ def _compact(tracked: TrackedList, closed: list[OpenBatch], doubted: list[OpenBa
     longest = f"greatest(expires_at, sent_at + {manifest.life_span_days * 86400})"
     lapses_at = f"{longest} + {int(DEADLINE.total_seconds())}"
     lapsed = f"{lapses_at} < {clock_jumps.agreed_time(manifest, now)}"
-    still_matters = f"CASE WHEN op = 'add' THEN NOT {lapsed} ELSE void IS NOT NULL END"
+    still_matters = f"CASE WHEN op = 'add' THEN NOT {lapsed} ELSE void IS NOT NULL OR {keeps_all} END"
     before = tracked.ledger.size
     tracked.ledger.replace(f"{marked} WHERE {is_open} OR (is_last AND (any_open OR {still_matters}))")
     manifest.has_repeats = bool(repeat_count and workspace.count(f"{parquet(repeats)} WHERE any_open"))
 
     void, repairable, seem_lapsed = workspace.rows(
-        f"""SELECT count(void), count(void) FILTER (void = {UNSURE} OR op <> 'add'),
+        f"""SELECT count(*) FILTER (void IN ({FAILED}, {UNSURE})),
+            count(void) FILTER (void = {UNSURE} OR op <> 'add'),
             count(*) FILTER (op = 'add' AND {lapses_at} < {tracked.now()})
         FROM {tracked.ledger.last()}"""
     )[0]

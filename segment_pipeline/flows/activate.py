@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from segment_pipeline.config.activations import configured_activation
 from segment_pipeline.delivery.deliver import deliver
@@ -9,6 +10,7 @@ from segment_pipeline.delivery.manifest import Delivery, Feed, Manifest, new_del
 from segment_pipeline.delivery.order import Order
 from segment_pipeline.delivery.tracked import tracking
 from segment_pipeline.flows import result_tables
+from segment_pipeline.flows.damaged_lists import known_feeds
 from segment_pipeline.flows.feeds import activation_now, labels_now, same_list
 from segment_pipeline.flows.reporting import report, try_writing
 from segment_pipeline.flows.session import Session
@@ -83,6 +85,7 @@ class Activator:
                 account,
                 self.run,
                 self._mode_now,
+                partial(known_feeds, project),
                 self._adder(activation),
                 self.allow_shrink,
                 self.replace,

@@ -50,7 +50,7 @@ def unreadable_lists(project: Project, unreadable: Mapping[str, Problem]) -> lis
     """Takes what `read_manifests` could not read."""
     if not unreadable:
         return []
-    last_delivered = {list_folder(each.key): each for each in _outlines_from_runs(project)}
+    last_delivered = _last_delivered(project)
     found = []
     for folder, cause in unreadable.items():
         outline = manifest_in(project.store, folder).load_outline() or last_delivered.get(folder)
@@ -60,6 +60,17 @@ def unreadable_lists(project: Project, unreadable: Mapping[str, Problem]) -> lis
             problem = damage_problem(outline, cause) if cause.code == DAMAGED else cause
             found.append(DamagedList(folder, outline, problem))
     return found
+
+
+def known_feeds(project: Project, key: ListKey) -> list[Feed]:
+    """What fed a list, as far as that can be told without its manifest."""
+    folder = list_folder(key)
+    outline = manifest_in(project.store, folder).load_outline() or _last_delivered(project).get(folder)
+    return outline.feeds if outline else []
+
+
+def is_about_damage(result: Result) -> bool:
+    return any(problem.code == DAMAGED for problem in result.problems)
 
 
 def lists_with_damaged_files(
@@ -88,6 +99,15 @@ def lists_with_damaged_files(
                 found.append(
                     DamagedList(folder, manifest, damage_problem(manifest, file_problem(store, name)))
                 )
+    return found
+
+
+def _last_delivered(project: Project) -> dict[str, Manifest]:
+    """By folder, one outline for each list, with every feed whose last run led to it."""
+    found: dict[str, Manifest] = {}
+    for outline in _outlines_from_runs(project):
+        first = found.setdefault(list_folder(outline.key), outline)
+        first.feeds += [feed for feed in outline.feeds if feed not in first.feeds]
     return found
 
 

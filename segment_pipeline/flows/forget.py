@@ -8,6 +8,7 @@ from segment_pipeline.delivery.tracked import tracking
 from segment_pipeline.flows import notices
 from segment_pipeline.flows.damaged_lists import unreadable_lists
 from segment_pipeline.flows.exports import has_exports, proof_owed, purge_exports
+from segment_pipeline.flows.forget_record import forget_record, note_finished, note_unerased
 from segment_pipeline.flows.reporting import report
 from segment_pipeline.flows.session import Session
 from segment_pipeline.members.denial_record import denial_names
@@ -15,16 +16,11 @@ from segment_pipeline.members.suppression_record import inputs_stamp, stored_pro
 from segment_pipeline.model.problem import Problem, UsageError, problems_of
 from segment_pipeline.model.result import Result
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import ScratchDocument, Versioned, fingerprint
+from segment_pipeline.storage.documents import fingerprint
 
 NAME = "suppression"
 """Of the result that carries what concerns no one list."""
 _MOST_ROUNDS = 4
-
-
-class _Done(Versioned):
-    inputs: str | None = None
-    """The stamp of the tables that last reached every list."""
 
 
 def forget(session: Session, *, allow_mass: bool = False, allow_lift: bool = False) -> list[Result]:
@@ -71,11 +67,12 @@ def apply_suppressions(
             # A list with nothing to send is not known to be right.
             results = [each for each in results if each.delivery or each.problems]
         overall.report(*(purged := _purge(session)))
-        unerased = any(problem.severity == "error" for problem in purged)
+        unerased = [problem for problem in purged if problem.severity == "error"]
+        note_unerased(project.store, unerased)
         is_left = unerased or session.supply.unreadable or suppressions.record.version != version
         if not is_left and all(done for _, done in reached):
             suppressions.finish()
-            _document(project).update(lambda _: _Done(inputs=inputs))
+            note_finished(project.store, inputs)
     except Exception as error:
         overall.report(*problems_of(error))
     if overall.problems:
@@ -98,7 +95,8 @@ def forget_due(project: Project) -> str | None:
     has_tables = config.suppression.tables or (config.identity.table and lists)
     inputs = inputs_stamp(project.warehouse, config) if has_tables else "none"
     record = suppression_document(project.store).load()
-    is_done = inputs in ("none", (_document(project).load() or _Done()).inputs) and inputs is not None
+    last = forget_record(project.store)
+    is_done = inputs in ("none", last.inputs) and inputs is not None and not last.unerased
     is_owed = (record and record.forgotten != record.version) or proof_owed(project.store)
     if is_done and not repairs and not is_owed:
         return None
@@ -148,7 +146,3 @@ def _purge(session: Session) -> list[Problem]:
         return []
     session.supply.keep()
     return purge_exports(session)
-
-
-def _document(project: Project) -> ScratchDocument[_Done]:
-    return ScratchDocument(project.store, "forgotten.json", _Done)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from segment_pipeline.delivery.manifest import Manifest, read_manifests
-from segment_pipeline.delivery.mending import mend
+from segment_pipeline.delivery.mending import mend, rebuilt_problem
 from segment_pipeline.delivery.naming import names_of, retire_command
 from segment_pipeline.delivery.settle import settle
 from segment_pipeline.delivery.tracked import TrackedList, tracking, untrack
@@ -30,17 +30,18 @@ def retire(session: Session, name: str, *, empty: bool = False) -> list[Result]:
     manifest = _orphan_named(project, name, [*readable, *(each.manifest for each in lost)])
     damage = [each for each in lost if each.manifest is manifest]
     damage = damage or lists_with_damaged_files(project, [manifest], download=True)
-    warnings = []
+    was_rebuilt = False
     if damage:
         if damage[0].problem.code != DAMAGED or (empty and not damage[0].is_identified):
             return [damage[0].result()]
         if not empty:
             return [_retire_damaged(project, damage[0])]
-        warnings = mend(session.tools, manifest, will_clear=False)
+        was_rebuilt = mend(session.tools, manifest)
     with tracking(session.tools, manifest.key) as tracked:
         # The wait for the lease may have been for a run that feeds the list again.
         if tracked is None or is_fed(project, tracked.manifest, partial(labels_now, project)):
             raise _not_orphaned(name)
+        warnings = [rebuilt_problem(tracked.manifest)] if was_rebuilt else []
         return [_retire(session, tracked, empty).report(*warnings)]
 
 

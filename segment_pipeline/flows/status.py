@@ -11,6 +11,7 @@ from segment_pipeline.config.activations import configured_activation, labelled_
 from segment_pipeline.delivery import owed
 from segment_pipeline.delivery.manifest import Manifest, read_manifests
 from segment_pipeline.flows.damaged_lists import DamagedList, lists_with_damaged_files, unreadable_lists
+from segment_pipeline.flows.forget_record import forget_record
 from segment_pipeline.flows.notices.outbox import Outbox
 from segment_pipeline.flows.orphans import is_orphaned, listed_tables, orphan_problem
 from segment_pipeline.flows.records import RunRecord, read_run_records, record_document
@@ -81,7 +82,8 @@ def status(project: Project) -> Status:
     """Calls no platform. With the warehouse unreachable, it gives what the state knows."""
     config = project.config
     records, problems = read_run_records(project.store)
-    problems += _suppression_problems(project) + Outbox(project).problems()
+    problems += _suppression_problems(project) + forget_record(project.store).unerased
+    problems += Outbox(project).problems()
     readable, unreadable = read_manifests(project.store)
     lost = unreadable_lists(project, unreadable)
     tracked = [*readable, *(each.manifest for each in lost)]

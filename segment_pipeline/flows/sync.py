@@ -8,6 +8,7 @@ from segment_pipeline.delivery.feeding import read_members, show_members
 from segment_pipeline.delivery.guards import check_settings
 from segment_pipeline.delivery.order import Order
 from segment_pipeline.flows.activate import Activator
+from segment_pipeline.flows.damaged_lists import is_about_damage
 from segment_pipeline.flows.forget import apply_suppressions, forget_due, standing_problems
 from segment_pipeline.flows.lineage import build_order
 from segment_pipeline.flows.orphans import notify_orphans
@@ -20,7 +21,6 @@ from segment_pipeline.model.problem import Problem, UsageError
 from segment_pipeline.model.result import Result
 from segment_pipeline.model.spelling import suggest
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import DAMAGED
 
 _MODES = ("mirror", "remove", "add")
 """In the order of running, so that no one is added whom the same sync would remove."""
@@ -37,8 +37,9 @@ def sync(
     chosen = _named(project, names)
     late = [each for each in settle(session) if each.status == "fail"]
     if names:
-        # A damaged list is reported, or mended, by its own run, and does not fail the run of another.
-        late = [each for each in late if all(problem.code != DAMAGED for problem in each.problems)]
+        # A damaged list is reported, or mended, by its own run, and its unread answers fail no other.
+        # It still fails this run below, for as long as an opt-out, a deletion or a removal is owed to it.
+        late = [each for each in late if not is_about_damage(each)]
     chosen = chosen or _due(project)
     yield from (each for each in late if each.name not in chosen or each.step != "deliver")
     for name in _in_order(project, chosen):

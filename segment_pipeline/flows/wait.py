@@ -4,6 +4,7 @@ import uuid
 from datetime import datetime, timedelta
 
 from segment_pipeline.delivery.manifest import manifests
+from segment_pipeline.flows.damaged_lists import is_about_damage
 from segment_pipeline.flows.forget import reach
 from segment_pipeline.flows.session import Session
 from segment_pipeline.flows.settle import settle
@@ -11,7 +12,6 @@ from segment_pipeline.flows.yahoo_taxonomy import taxonomies_pending
 from segment_pipeline.model.problem import Problem
 from segment_pipeline.model.result import Result
 from segment_pipeline.project import Project
-from segment_pipeline.storage.documents import DAMAGED
 
 _LONGEST_PAUSE_SECONDS = 300
 _MOST_REPAIRS = 3
@@ -21,6 +21,7 @@ def wait(session: Session, results: list[Result], timeout_seconds: float) -> lis
     """The results as answered, followed by any other run's that failed meanwhile."""
     project = session.project
     end = project.clock.now() + timedelta(seconds=timeout_seconds)
+    own_lists = {(each.account, each.list_id) for each in results}
     results = _answered(session, list(results), end)
     for _ in range(_MOST_REPAIRS):
         if _awaited(project, results) or not (repairs := _repair(session, results)):
@@ -40,7 +41,10 @@ def wait(session: Session, results: list[Result], timeout_seconds: float) -> lis
         results += unconfirmed
     for result in unconfirmed:
         result.report(_timed_out(timeout_seconds))
-    return results
+    # Waiting asks about every list, but a damaged one that the command left alone is not its failure.
+    return [
+        r for r in results if (r.account, r.list_id) in own_lists or not (r.list_id and is_about_damage(r))
+    ]
 
 
 def _answered(session: Session, results: list[Result], end: datetime) -> list[Result]:
@@ -87,7 +91,7 @@ def _fold(repair: Result, results: list[Result]) -> bool:
 def _awaited(project: Project, results: list[Result]) -> dict[str, Result]:
     """By name, a blank result for each list or taxonomy that has an answer to come."""
     # A damaged ledger cannot take its answers, so its requests stay open until it is mended.
-    damaged = {(r.account, r.list_id) for r in results if any(each.code == DAMAGED for each in r.problems)}
+    damaged = {(r.account, r.list_id) for r in results if is_about_damage(r)}
     found = {name: Result(name=name, step="deliver") for name in taxonomies_pending(project)}
     for manifest in manifests(project.store):
         if (manifest.key.account, manifest.key.list_id) in damaged:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from segment_pipeline.model.problem import Problem, ProblemError
+from segment_pipeline.storage.documents import DAMAGED
 from segment_pipeline.storage.store import Store
 
 _PARQUET_ENDING = b"PAR1"
@@ -49,7 +50,7 @@ def needed_file(store: Store, name: str, scratch: Path) -> Path:
 
 def file_problem(store: Store, name: str) -> Problem:
     return Problem(
-        code="damaged_state",
+        code=DAMAGED,
         reason=f"{store.location}/{name} is missing, cut short or altered.",
         fix="Restore the state from a backup. If this was a `plan` or `check` beside a running sync, "
         "try again.",

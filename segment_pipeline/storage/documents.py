@@ -86,7 +86,10 @@ class Document(Generic[T]):
 
 
 class ExpendableDocument(Document[T]):
-    """A document that work can go on without. A damaged one counts as absent, and a save replaces it."""
+    """A document that work can go on without. A damaged one counts as absent, and a save replaces it.
+
+    One that a newer release wrote is still an error, and is left as it is. `ScratchDocument` differs in that.
+    """
 
     _ABSENT_IF: ClassVar[tuple[str, ...]] = (DAMAGED,)
 
@@ -100,7 +103,10 @@ class ExpendableDocument(Document[T]):
 
 
 class ScratchDocument(ExpendableDocument[T]):
-    """An expendable document that every list depends on, so a newer release's is replaced as well."""
+    """Like `ExpendableDocument`, but one that a newer release wrote also counts as absent, and is replaced.
+
+    For a document that every list depends on, where that error would stop them all.
+    """
 
     _ABSENT_IF = (DAMAGED, NEWER)
 

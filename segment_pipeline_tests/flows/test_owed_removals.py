@@ -144,3 +144,21 @@ def test_a_leaver_whom_the_platform_never_took_is_not_owed(shop):
     assert [result.status for result in shop.sync(wait=True)] == ["success"]
     shop.settle()
     assert (the_list(shop).owed_removals, the_list(shop).confirmed) == (0, True)
+
+
+@pytest.mark.parametrize("days_between", [0, 31])
+def test_a_leaver_is_owed_if_the_platform_refused_only_their_latest_add(shop, days_between):
+    header = "email,ad_user_data,ad_personalization"
+    others = [(f"{name}@example.com", "", "") for name in EVERYONE[1:]]
+    shop.activation("vip", header, [("ada@example.com", "granted", "granted"), *others])
+    shop.fail_next("refuse_row")
+    assert shop.deliver(wait=True).refused == 1
+    # After a month the ledger has been compacted, and has only the refused row.
+    shop.settle(days=days_between)
+    shop.activation("vip", header, others)
+    # Twice, because the sync ends by sending what is owed.
+    shop.fail_next("refuse_row", times=2)
+    shop.sync("vip", allow_shrink=True, wait=True)
+    assert (the_list(shop).owed_removals, the_list(shop).confirmed) == (1, False)
+    shop.sync(wait=True)
+    assert shop.listed("vip") == emails("ben", "cy", "di")

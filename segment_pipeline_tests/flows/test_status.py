@@ -202,3 +202,26 @@ def test_a_late_failure_shows_until_a_run_mends_it_and_is_mailed_again_if_it_ret
         shop.sync(VIP, wait=True)
         (mended,) = status_of(shop).lists
         assert (mended.status, mended.confirmed) == ("success", True)
+
+
+@pytest.mark.parametrize("name", ["out/mail.csv", ".state/exports/register.json"])
+def test_a_failed_erasure_is_shown_until_it_is_done(shop, name):
+    def problems():
+        with shop.project() as project:
+            return codes(status(project))
+
+    shop.config["destinations"]["drop"] = {"type": "files", "path": "out"}
+    shop.activation(
+        "mail", "ID,email", [("1", "ada@example.com"), ("2", "ben@example.com")], destination="drop"
+    )
+    shop.activation("vip", "email", ["ben@example.com"])
+    shop.sync()
+    path = shop.folder / name
+    written = path.read_bytes()
+    path.write_bytes(written + b"edited\n")
+    shop.deletions("email", ["ada@example.com"])
+    shop.forget()
+    assert "not_erased" in problems()
+    path.write_bytes(written)
+    shop.forget()
+    assert problems() == []

@@ -182,6 +182,10 @@ def test_a_damaged_orphan_is_emptied_of_those_whom_its_ledger_files_name(shop):
     with shop.session() as session:
         retire(session, "broken", empty=True)
     shop.settle()
+    assert shop.listed("broken") == set()
+    # An add that the lost manifest knew of may land until then.
+    shop.clock.advance(hours=49)
+    shop.sync(wait=True)
     assert (shop.listed("broken"), list(lists(shop))) == (set(), ["sound"])
 
 
