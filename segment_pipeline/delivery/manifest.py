@@ -119,7 +119,8 @@ class Feed(Part):
             mode=self.mode,
             columns=self.columns,
             steady_runs=self.steady_runs,
-            turnovers=self.turnovers,
+            last_change_was_turnover=self.last_change_was_turnover,
+            runs_between_turnovers=self.runs_between_turnovers,
         )
 
 

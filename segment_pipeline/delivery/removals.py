@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from segment_pipeline.delivery.ledger import REBUILT
 from segment_pipeline.delivery.tracked import TrackedList
 from segment_pipeline.members.blocklist import (
     DELETION,
@@ -40,7 +41,7 @@ def find_removals(
     path, count = workspace.write(
         "leaving",
         f"""
-        SELECT key, ids, payload, op was, kept, whole, expires_at, refused,
+        SELECT key, ids, payload, op was, kept, whole, expires_at, refused, void,
             CASE WHEN op = 'delete' OR deleted OR (whole AND only_deleted) THEN 'delete'
                 WHEN op = 'erase' OR named IS NOT NULL THEN 'erase' ELSE 'remove' END AS want,
             CASE WHEN {mirror} OR whole THEN {sent("ids")}
@@ -81,7 +82,8 @@ def find_removals(
             SELECT {member_key("kept")} AS key, kept ids, payload FROM {leaving} WHERE {on_list} AND NOT whole
         ) ANTI JOIN ({known}) USING (key) GROUP BY key
     )"""
-    suppressed = workspace.count(f"{leaving} WHERE {on_list} AND whole")
+    # A mended list's size counts its rebuilt rows, so those that go have to be counted too.
+    suppressed = workspace.count(f"{leaving} WHERE whole AND (({on_list}) OR void = {REBUILT})")
     return Removals(parquet(relation), carried, untouched, suppressed, deleted)
 
 

@@ -19,7 +19,7 @@ from segment_pipeline.profiles.names import one_table
 from segment_pipeline.profiles.published import PublishedTable
 from segment_pipeline.segments.snapshot import Snapshot
 from segment_pipeline.storage.data_files import is_whole, whole_file
-from segment_pipeline.storage.documents import Document, Versioned, slug
+from segment_pipeline.storage.documents import DAMAGED, Document, Versioned, slug
 from segment_pipeline.storage.folder import FolderStore
 from segment_pipeline.storage.store import Store
 from segment_pipeline.storage.workspace import Workspace
@@ -134,7 +134,7 @@ class Catalog:
         if path := whole_file(self._store, _file(table), workspace.folder):
             return path
         raise ProblemError.of(
-            "damaged_state",
+            DAMAGED,
             f"The published rows of {table.name} are missing from {self._store.location}, or cut short.",
             "Publish the table again: label it `sendtocustomerprofiles=ready`.",
         )

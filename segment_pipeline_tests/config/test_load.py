@@ -205,7 +205,7 @@ def test_a_blank_whose_default_would_send_the_wrong_people_is_refused(refusal, t
 def test_null_leaves_a_key_out_on_purpose(load):
     config = load(f"{GOOGLE}    endpoint: null\nsuppression: {{opt_outs: a.b, deletions: ~}}")
     assert config.destinations["ads"].endpoint is None
-    assert (config.suppression.opt_outs, config.suppression.deletions) == ("a.b", None)
+    assert (config.suppression.opt_outs.table, config.suppression.deletions) == ("a.b", None)
 
 
 @pytest.mark.parametrize("text", [GOOGLE + '    endpoint: "${EMPTY}"', 'suppression: {opt_outs: "${EMPTY}"}'])

@@ -83,8 +83,9 @@ def test_a_newer_format_is_left_as_it_is(shop, pattern):
     assert (path.read_text(), shop.listed("vips")) == (newer, emails("ada", "ben"))
 
 
-def test_a_damaged_identity_cache_is_made_again(shop):
-    harm(shop, "identity/*.parquet", cut_short)
+@pytest.mark.parametrize("pattern", ["identity/*/people-*.parquet", "identity/*/summary.json"])
+def test_a_damaged_identity_cache_is_made_again(shop, pattern):
+    harm(shop, pattern, cut_short)
     assert errors_of(shop.sync) == set()
     assert shop.listed("vips") == emails("ada", "cy")
 

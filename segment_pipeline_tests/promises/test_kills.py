@@ -75,8 +75,8 @@ def leftovers(shop):
     state = shop.folder / ".state"
     documents = "".join(path.read_text() for path in state.rglob("*.json"))
     unnamed = [path for path in state.rglob("*.parquet") if path.stem not in documents]
-    # The identity cache has no document: its files' names start with the table's version.
-    caches = [path for path in unnamed if path.parent.name == "identity"]
-    if len({path.name.partition("-")[0] for path in caches}) == 1:
+    # The identity cache has no document: its folders' names start with the table's version.
+    caches = [path for path in unnamed if path.parent.parent.name == "identity"]
+    if len({path.parent.name.partition("-")[0] for path in caches}) == 1:
         unnamed = [path for path in unnamed if path not in caches]
     return unnamed + [path for path in files_in(shop.folder) if path.name.startswith(".")]

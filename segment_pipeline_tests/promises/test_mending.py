@@ -153,6 +153,15 @@ def test_a_mend_is_held_if_the_source_has_shrunk(shop, pattern):
     assert shop.listed("vip") == emails("p1")
 
 
+def test_opt_outs_do_not_make_a_mend_look_shrunk(shop):
+    people = [f"p{n}" for n in range(150)]
+    deliver_vip(shop, "data_manager", *people)
+    damage(shop, MANIFEST)
+    shop.opt_outs("email", [f"{name}@example.com" for name in people[1:]])
+    assert "shrink_held" not in codes(shop.deliver("vip", replace=True, wait=True))
+    assert shop.listed("vip") == emails("p0")
+
+
 def test_a_mend_is_held_if_the_source_has_lost_a_column(shop):
     shop.activation("vip", "email,phone", [("ada@example.com", "+12122000001")], mode="mirror")
     shop.sync(wait=True)

@@ -171,7 +171,7 @@ def test_consent_words(workspace):
         None: "u",
     }
     found = read(workspace, {"ad_user_data_consent": [*words, "maybe", "N/A"]})
-    assert [row["consent"] for row in found] == [f"{letter}-" for letter in [*words.values(), "d", "d"]]
+    assert [row["consent"] for row in found] == [f"{letter}-" for letter in [*words.values(), "e", "e"]]
     assert [row["dropped"] for row in found] == [[]] * len(words) + [
         ["unknown_consent:ad_user_data_consent"]
     ] * 2
@@ -182,7 +182,7 @@ def test_consent_as_booleans_and_numbers(workspace):
         "ad_user_data_consent": [True, False, None, True],
         "ad_personalization_consent": [1, 0, None, 2],
     }
-    assert [row["consent"] for row in read(workspace, columns)] == ["gg", "dd", "uu", "gd"]
+    assert [row["consent"] for row in read(workspace, columns)] == ["gg", "dd", "uu", "ge"]
 
 
 def test_of_two_consent_columns_a_denial_wins(workspace):
