@@ -62,12 +62,12 @@ class BlockFinder:
         entries = resolve(self.workspace, self._waiting(entries, new, can_resolve), matches, self.salt)
         # A deletion that waited, and whose row has gone meanwhile, may only now turn out to have a problem.
         entries = f"(FROM {entries} WHERE NOT (why = {HELD} AND row IS NULL AND problem IS NOT NULL))"
-        entries = self._without_lifted(entries, old, opt_outs, matches, allowed)
 
         is_ready = f"why = {HELD} AND problem IS NULL"
-        if not allowed.mass_deletion and self._is_mass(f"(FROM {entries} WHERE {is_ready})"):
-            return f"FROM {entries}"
-        return f"SELECT {selected(why=f'CASE WHEN {is_ready} THEN {DELETION} ELSE why END')} FROM {entries}"
+        if allowed.mass_deletion or not self._is_mass(f"(FROM {entries} WHERE {is_ready})"):
+            why = f"CASE WHEN {is_ready} THEN {DELETION} ELSE why END"
+            entries = f"(SELECT {selected(why=why)} FROM {entries})"
+        return f"FROM {self._without_lifted(entries, old, opt_outs, matches, allowed)}"
 
     def read(self, table: RequestTable | None, why: str) -> str | None:
         """A table's own entries. None if it cannot be read."""
@@ -178,6 +178,9 @@ class BlockFinder:
         self.problems += filter(None, [lifts.problem(table.table if table else "The project", "opt-outs")])
         if table and not self._any(opt_outs):
             self.problems.append(_emptied(table.table))
+            return entries
+        # Even a row that seems to be covered by another stays, since the other may be the next to go.
+        if lifts.is_mass:
             return entries
         is_withheld = f"request IN (SELECT request FROM {lifts.withheld})"
         return f"(FROM {entries} WHERE NOT {IS_GONE_OPT_OUT} OR {is_withheld})"

@@ -1,6 +1,6 @@
 """Guards against a half-loaded table, which would otherwise let everyone who had refused be sent."""
 
-from segment_pipeline.members.blocklist import OPT_OUT
+from segment_pipeline.members.blocklist import DELETION, OPT_OUT
 from segment_pipeline.members.request_entries import BLOCKS, IDENTITY, IS_ID, IS_OWN, MATCHED, VALUE
 from segment_pipeline.members.subjects import CONFLICTING
 from segment_pipeline.model.identifier_sql import is_kind
@@ -62,12 +62,14 @@ def lifted_opt_outs(entries: str, in_identity_table: str) -> str:
     of it had matched. `in_identity_table` is a relation of the `keyed` hashes that the table still has.
     """
     has_matched = f"state = {MATCHED} AND NOT ({IS_ID} AND problem IS NOT DISTINCT FROM '{CONFLICTING}')"
+    # A held deletion, and the people whom an unclear row only may mean, are let go once that row is mended.
+    is_standing = f"why = {OPT_OUT} AND row IS NOT NULL AND (problem IS NULL OR {IS_OWN})"
+    lasting = f"SELECT keyed FROM {entries} WHERE {BLOCKS} AND (why = {DELETION} OR ({is_standing}))"
     matters = f"({is_kind('hint', Kind.EMAIL)} AND origin = {VALUE}) OR ({has_matched})"
     return f"""
         WITH gone AS (FROM {entries} WHERE {IS_GONE_OPT_OUT} AND direct),
         kinds AS (
-            SELECT request, bool_or({matters}) matters,
-                bool_or(keyed IN (SELECT keyed FROM {entries} WHERE {BLOCKS} AND NOT {IS_GONE_OPT_OUT})) stays
+            SELECT request, bool_or({matters}) matters, bool_or(keyed IN ({lasting})) stays
             FROM gone WHERE {IS_OWN} GROUP BY request, hint[1:1]
         )
         SELECT request,

@@ -4,7 +4,7 @@ import pytest
 
 from segment_pipeline.flows.doctor import doctor
 from segment_pipeline.flows.status import status
-from segment_pipeline_tests.privacy.customers import Customers, all_codes, person, problem
+from segment_pipeline_tests.privacy.customers import Customers, all_codes, number, person, problem
 from segment_pipeline_tests.projects import OPT_OUTS, emails
 
 NAMES = [f"p{at}" for at in range(300)]
@@ -87,6 +87,39 @@ def test_a_hundred_opt_outs_may_end_at_once(shop, customers, opted_out):
 
 def test_rows_that_are_only_written_another_way_are_no_lift(shop, customers, opted_out):
     shop.opt_outs("id,email", list(zip(NAMES[:250], ADDRESSES, strict=False)))
+    assert "mass_lift" not in all_codes(shop.sync())
+    assert shop.listed("all") == emails(*NAMES[250:])
+
+
+@pytest.mark.parametrize("table", ["opt_outs", "deletions"])
+def test_an_unclear_request_does_not_hide_a_mass_lift(shop, customers, table):
+    customers.write(*(person(name, number(0)) for name in NAMES))
+    rows = [(address, "") for address in ADDRESSES[:250]]
+    shop.opt_outs("email,phone", rows)
+    shop.sync()
+    # The store's phone keeps everyone off lists, but only until someone corrects that row.
+    unclear = [("", number(0))]
+    shop.opt_outs("email,phone", rows[:1] + (unclear if table == "opt_outs" else []))
+    shop.deletions("email,phone", unclear if table == "deletions" else [])
+    assert "mass_lift" in all_codes(shop.sync())
+    shop.opt_outs("email,phone", rows[:1])
+    shop.deletions("email,phone", [])
+    # The unclear opt-out has gone with the others, so it too stays in force.
+    assert customers.listed() == (emails(*NAMES[250:]) if table == "deletions" else set())
+
+
+def test_mass_lift_keeps_an_opt_out_whose_phone_a_housemates_also_covers(shop, customers):
+    customers.write(person("ann", number(1)), person("bob", number(1)), *map(person, NAMES))
+    by_email = [(address, "") for address in ["ann@example.com", *ADDRESSES[:250]]]
+    shop.opt_outs("email,phone", [*by_email, ("", number(1))])
+    shop.sync()
+    shop.opt_outs("email,phone", by_email[:1])
+    assert customers.listed() == emails(*NAMES[250:])
+
+
+def test_opt_outs_that_become_deletions_are_no_lift(shop, customers, opted_out):
+    shop.opt_outs("email", ADDRESSES[:1])
+    shop.deletions("email", ADDRESSES[1:250])
     assert "mass_lift" not in all_codes(shop.sync())
     assert shop.listed("all") == emails(*NAMES[250:])
 
