@@ -159,12 +159,15 @@ def _as_exact(hits: str, rest: str) -> str:
     """A query of the hits, in which a deletion erases a row that has an ID only if it names that ID.
 
     Every subject's ID is blocked. Anyone else only used to have the email, so their row just comes off.
-    So does an erasure without an ID, which may be another request's own row and span a household.
+    So does an erasure without an ID that holds more than deletions cover, since it may be another
+    request's own row and span a household.
     """
     not_by_id = f"""SELECT n FROM {hits} WHERE why = {DELETION} AND direct
         GROUP BY n HAVING NOT bool_or({is_source_id("id")})"""
-    others = f"""SELECT key FROM {rest}
-        WHERE ({is_source_id("ids[-1]")} OR op = 'erase') AND key IN ({not_by_id})"""
+    covered = f"(SELECT n AS key, count(DISTINCT id) covered FROM {hits} WHERE why = {DELETION} GROUP BY n)"
+    has_more = "op = 'erase' AND covered < len(ids)"
+    others = f"""SELECT key FROM {rest} JOIN {covered} USING (key)
+        WHERE ({is_source_id("ids[-1]")} OR ({has_more})) AND key IN ({not_by_id})"""
     return f"SELECT * REPLACE (CASE WHEN n IN ({others}) THEN {OPT_OUT} ELSE why END AS why) FROM {hits}"
 
 

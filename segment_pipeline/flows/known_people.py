@@ -12,7 +12,7 @@ from segment_pipeline.flows.exports.register import Register
 from segment_pipeline.flows.sources import open_rows
 from segment_pipeline.members.known_people import Place
 from segment_pipeline.members.reading import Reading, find_layout
-from segment_pipeline.members.seen_placeholders import seen_placeholders
+from segment_pipeline.members.seen_placeholders import forget_placeholders, seen_placeholders
 from segment_pipeline.members.source import OpenSource
 from segment_pipeline.members.source_reader import SourceReader
 from segment_pipeline.model.activation import Activation
@@ -67,6 +67,9 @@ class ProjectPeople:
 
     def placeholders(self) -> str:
         return seen_placeholders(self._project.store)
+
+    def forget_placeholders(self, placeholders: str) -> None:
+        forget_placeholders(self._workspace, self._project.store, placeholders)
 
     def largest_list(self) -> int:
         return max((manifest.size for manifest in manifests(self._project.store)), default=0)

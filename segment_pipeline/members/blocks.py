@@ -142,13 +142,17 @@ class BlockFinder:
                 WHERE {IS_OWN} AND {IS_PERSONAL} AND keyed IN ({of_several})"""
             is_in_doubt = self._any(deletions) and (self._any(matches.only_recorded) or self._any(shared))
         # The ledgers cannot show who holds a placeholder, or a phone that their lists do not take.
-        names_placeholder = f"""request IN (
-            SELECT request FROM {entries} WHERE keyed IN (FROM {self.known.placeholders()})
-        )"""
-        if is_in_doubt or self._any(
-            f"{unsettled} WHERE is_deletion OR NOT has_personal OR {names_placeholder}"
-        ):
+        seen = f"""(FROM {entries} SEMI JOIN {new} USING (request)
+            WHERE {IS_OWN} AND keyed IN (FROM {self.known.placeholders()}))"""
+        has_few_holders = f"{seen} ANTI JOIN (FROM {matches.holders()} WHERE holders > 1) USING (keyed)"
+        may_be_mended = self._any(has_few_holders)
+        is_unsettled = f"is_deletion OR NOT has_personal OR request IN (SELECT request FROM {seen})"
+        if is_in_doubt or may_be_mended or self._any(f"{unsettled} WHERE {is_unsettled}"):
             matches.look_in(self.known.sources())
+        if may_be_mended:
+            # A bad load can put a real address on many rows. With one holder everywhere, it is theirs again.
+            self.known.forget_placeholders(f"{seen} JOIN {matches.holders()} USING (keyed) WHERE holders = 1")
+            matches.seen_placeholders = self.known.placeholders()
         return True
 
     def _identity_place(self) -> Place:

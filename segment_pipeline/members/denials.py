@@ -85,7 +85,8 @@ class Denials:
                 self._save(f"FROM {old} WHERE NOT withheld")
 
     def _denying(self, people: str, placeholders: str | None) -> str:
-        # A person is their ID, which comes last. Without one they are their first identifier of their own.
+        # A person is their ID, which comes last. Without one they are their first identifier or, if
+        # that is a placeholder, their last.
         is_shared = f"ids[1] IN (FROM {placeholders})" if placeholders else "false"
         person = f"CASE WHEN {is_source_id('ids[-1]')} OR {is_shared} THEN ids[-1] ELSE ids[1] END"
         # Without an ID, a row that denies consent is the same person as any other row with its email.

@@ -34,6 +34,9 @@ class KnownPeople(Protocol):
     def placeholders(self) -> str:
         """A relation of `keyed`, for the placeholders that have been seen in any table."""
 
+    def forget_placeholders(self, placeholders: str) -> None:
+        """Stop remembering some of them."""
+
     def largest_list(self) -> int:
         """How many people there are, where there is no identity table to say."""
 
@@ -45,7 +48,7 @@ class Matches:
         self, workspace: Workspace, wanted: str, salt: str, seen_placeholders: str | None = None
     ) -> None:
         """`wanted` is a relation of `hint, keyed`, and `seen_placeholders` one of `keyed`."""
-        self._seen_placeholders = seen_placeholders
+        self.seen_placeholders = seen_placeholders
         self._workspace, self._salt = workspace, salt
         self._wanted = f"SELECT hint, keyed FROM {wanted}"
         self._files: list[str] = []
@@ -103,10 +106,17 @@ class Matches:
             FROM (SELECT *, unnest(ids || aliases) id FROM dated)"""
         return parquet(self._workspace.write_once("identifiers", query)[0])
 
+    def holders(self) -> str:
+        """A relation of `keyed, holders`: the most people in one place who have each wanted identifier."""
+        return f"""(SELECT keyed, max(holders) holders FROM (
+            SELECT keyed, count(DISTINCT person) holders FROM {self.identifiers()}
+            SEMI JOIN ({self._wanted}) USING (keyed) WHERE type <> 'record' GROUP BY place, keyed
+        ) GROUP BY keyed)"""
+
     def placeholders(self) -> str:
         """A relation of `keyed`, for those of the places that were looked in, and those seen before."""
         every = union(["SELECT NULL::BLOB id WHERE false", *(f"FROM {each}" for each in self._placeholders)])
-        seen = f"UNION ALL FROM {self._seen_placeholders}" if self._seen_placeholders else ""
+        seen = f"UNION ALL FROM {self.seen_placeholders}" if self.seen_placeholders else ""
         return f"(SELECT {keyed('id', self._salt)} keyed FROM {every} {seen})"
 
     @property

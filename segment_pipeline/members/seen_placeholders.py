@@ -25,6 +25,17 @@ def remember_placeholders(workspace: Workspace, store: Store, placeholders: str,
         _document(store).update(with_found)
 
 
+def forget_placeholders(workspace: Workspace, store: Store, placeholders: str) -> None:
+    """`placeholders` is a relation of `keyed`."""
+    gone = {each for (each,) in workspace.rows(f"SELECT hex(keyed) FROM {placeholders}")}
+
+    def without_gone(seen: _Seen | None) -> _Seen:
+        return _Seen(hashes=[each for each in (seen or _Seen()).hashes if each not in gone])
+
+    if gone:
+        _document(store).update(without_gone)
+
+
 def seen_placeholders(store: Store) -> str:
     """A relation of `keyed`."""
     hashes = ", ".join(map(text, (_document(store).load() or _Seen()).hashes))

@@ -23,6 +23,9 @@ _OWN_WORD = re.compile(
     "|handy|handynummer|mobil|t[eé]l[eé]f[oó]no?|téléphone|portable|m[oó]vil|celular|cellulare"
     "|contact|kontakt|courriel|correo|primary|secondary|main|personal|private|home|work|default|hashed|sha"
 )
+_CONTACT_WORDS = {"contact", "kontakt"}
+"""A contact is a way to reach the row's person, or is another person."""
+_ONE_OF_SEVERAL = re.compile(r"primary|secondary|main|home|work|account|customer|client|\d")
 _NEUTRAL_WORDS = ("alt", "alternate", "billing")
 
 
@@ -32,13 +35,19 @@ def words_of(column_name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", spaced)
 
 
+def may_be_a_person(column_name: str) -> bool:
+    return not _CONTACT_WORDS.isdisjoint(words_of(column_name))
+
+
 def owner_of(column_name: str) -> Owner:
     words = words_of(column_name)
     if any(_OTHER_WORD.fullmatch(word) for word in words):
         return "other"
     qualifiers = [word for word in words if not _OWN_WORD.fullmatch(word)]
     if words and not qualifiers:
-        return "own"
+        # `secondary_contact` and `contact_2` may well be a spouse.
+        is_unclear = may_be_a_person(column_name) and _ONE_OF_SEVERAL.search(column_name.lower())
+        return "unknown" if is_unclear else "own"
     # In `vet_email`, the unknown word most likely says whose address it is.
     if contact_in(column_name) and any(word not in _NEUTRAL_WORDS for word in qualifiers):
         return "other"

@@ -290,6 +290,42 @@ def test_placeholder_that_few_in_the_identity_table_have_erases_none_of_them(sho
     assert shop.listed("all") == {phone(row[2]) for row in CROWD[1:5]}
 
 
+@pytest.mark.parametrize("table", ["opt_outs", "deletions"])
+def test_address_that_a_bad_load_spread_names_its_owner_once_that_is_mended(shop, customers, table):
+    people = [person(f"p{at}", number(at)) for at in range(30)]
+    getattr(shop, table)("email", [])
+    customers.write(*((key, "p0@example.com", digits) for key, _, digits in people))
+    shop.sync(wait=True)
+    customers.write(*people)
+    shop.activation("news", "email", ["p0@example.com", "zed@example.com"], mode="mirror")
+    shop.sync(wait=True)
+    getattr(shop, table)("email,phone", [people[0][1:]])
+    assert not PROBLEMS & all_codes(shop.sync(wait=True))
+    assert shop.listed("news") == emails("zed")
+
+
+def test_placeholder_that_one_in_the_identity_table_has_erases_no_one_in_a_source(shop):
+    shop.identities("ID,email,phone", CROWD[:1])
+    shop.deletions("id,email", [])
+    shop.activation("till", "ID,email,phone", CROWD, mode="mirror")
+    shop.sync(wait=True)
+    shop.deletions("id,email", [CROWD[0][:2]])
+    shop.sync(wait=True)
+    assert shop.listed("till") == {phone(row[2]) for row in CROWD[1:]}
+
+
+@pytest.mark.parametrize("digits", ["", HOME])
+def test_deletion_that_follows_an_unanswered_opt_out_is_still_a_yahoo_opt_out(shop, customers, digits):
+    customers.write(person("cy", digits), INES)
+    customers.also_at_yahoo()
+    shop.sync(wait=True)
+    shop.opt_outs("email", [CY[1]])
+    shop.forget()
+    shop.deletions("email", [CY[1]])
+    shop.forget(wait=True)
+    assert customers.opted_out_at_yahoo() - {phone(HOME)} == emails("cy")
+
+
 @pytest.mark.parametrize(
     ("ids", "written"), [(("12", "12000"), "12.000"), (("una@example.com", "2"), "una@example.com")]
 )

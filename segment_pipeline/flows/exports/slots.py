@@ -12,7 +12,7 @@ from segment_pipeline.flows.exports.search import Found
 from segment_pipeline.flows.exports.spool import Spool
 from segment_pipeline.members.reading import Layout, Reading, read_people
 from segment_pipeline.members.reading.layout import find_contacts
-from segment_pipeline.model.column_owners import Owner, owner_of
+from segment_pipeline.model.column_owners import Owner, may_be_a_person, owner_of
 from segment_pipeline.model.identifier_sql import is_kind
 from segment_pipeline.model.identifiers import Kind
 from segment_pipeline.model.settings import ColumnMap, MemberColumn
@@ -59,8 +59,10 @@ def find_slots(
             others.append(SlotSource(slot, (name,), _owner(name, slot.columns)))
     for each in found:
         others += found_slots(each, output.named((each.name,)))
+    member_kinds = [origin.kind for origin in layout.origins]
+    others = [_doubted_beside(member_kinds, each) for each in others]
 
-    kinds = [origin.kind for origin in layout.origins] + [each.slot.kind for each in others]
+    kinds = member_kinds + [each.slot.kind for each in others]
     members = []
     for origin in layout.origins:
         if shown := output.named(tuple(name for name in origin.columns if name not in layout.countries)):
@@ -116,6 +118,12 @@ def read_mentions(
         return NO_MENTIONS
     every = " UNION ALL ".join([f"FROM {NO_MENTIONS}", *entries])
     return parquet(workspace.write("mentions", f"FROM ({every}) WHERE len(ids) > 0")[0])
+
+
+def _doubted_beside(member_kinds: list[Kind], source: SlotSource) -> SlotSource:
+    """Beside a column of the person's own emails, one called `contact` may hold someone else's."""
+    is_second = source.slot.kind in member_kinds and any(map(may_be_a_person, source.columns))
+    return replace(source, owner="unknown") if is_second and source.owner == "own" else source
 
 
 def _owner(name: str, shown_as: tuple[str, ...]) -> Owner:

@@ -113,7 +113,7 @@ def place_of_own_columns(
 ) -> Place | None:
     """An export's people as its source has them today. None if its member columns say all that is certain."""
     output = map_output(declared, source, schema_of(source), now)
-    # The other columns cannot settle a request, so they need not be searched.
+    # The other columns cannot settle a request, so they are left out of the output that is read.
     kept = {column for name, column in output.columns.items() if "own" in (owner_of(name), owner_of(column))}
     own = {name: column for name, column in output.columns.items() if column in kept}
     rows = SourceRows(workspace, source, reading, replace(output, columns=own), silent)

@@ -30,11 +30,11 @@ _TEXT_KEEPING_FUNCTIONS = {"nullif", "trim", "replace", "any_value", "first", "l
 _JOINING_FUNCTIONS = {"string_agg", "group_concat", "listagg"}
 
 # `1,234`, `$9.50` or `12%`, and not a code such as `12-3`.
-_AMOUNT = r"[-+($€£¥ ]*\d[\d., ]*[%)$€£¥]?"
-_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4}))"
+_AMOUNT = r"[-+($€£¥ ]*\d[\d., ]*[-%)$€£¥]?"
+_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d\d?/(\d\d|\d{4}))"
 _TIME = r"\d\d?:[-+\d:. ]+([AaPp][Mm]|UTC|Z)?"
 _FIGURE = f"{_AMOUNT}|{_DATE}([ T,]+{_TIME})?|{_TIME}"
-_DATE_WITHOUT_YEAR_FIRST = r"^\d\d?[-/.]\d\d?[-/.]\d\d"
+_DATE_WITHOUT_YEAR_FIRST = r"^\d\d?([-/.]\d\d?[-/.]|/)\d\d"
 _UP_TO_END_OF_FIRST_NUMBER = r"^\D*[\d.,]*"
 
 
@@ -62,7 +62,7 @@ def check_order(workspace: Workspace, table: str, relation: str, column: str) ->
     [(values, figures, shapes, negatives, unsortable_dates)] = workspace.rows(
         f"""SELECT count(value), count(figure),
             count(DISTINCT regexp_replace({whole_part}, '[0-9]', '0', 'g')) FILTER (figure NOT NULL),
-            count(*) FILTER (starts_with(figure, '-')),
+            count(*) FILTER (starts_with(figure, '-') OR ends_with(figure, '-')),
             count(*) FILTER (regexp_matches(figure, {text(_DATE_WITHOUT_YEAR_FIRST)}))
         FROM (
             SELECT value, CASE WHEN regexp_full_match(value, {text(_FIGURE)}) THEN value END AS figure

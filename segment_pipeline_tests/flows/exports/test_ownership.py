@@ -92,6 +92,16 @@ def test_an_address_among_words_is_only_a_guess_even_in_an_own_column(shop, dele
     assert shop.listed("vip") == emails(*EVERYONE)
 
 
+@pytest.mark.parametrize(
+    "header", ["email,contact", "email,account_contact", "note,secondary_contact", "note,Contact 2"]
+)
+def test_a_contact_who_may_be_another_person_makes_no_one_a_subject(shop, deleting, header):
+    fill_list(shop)
+    deleting(("email", [MAX]), f"ID,{header}", [("ann", ANN, MAX), ("bob", BOB, "")])
+    shop.forget()
+    assert shop.listed("vip") == emails(*EVERYONE)
+
+
 def test_a_guessed_phone_that_two_people_share_only_loses_its_cells(deleting):
     assert [row["ID"] for row in deleting(("phone", [HOME]), "ID,email,field", PEOPLE)] == EVERYONE
 
