@@ -11,6 +11,7 @@ from segment_pipeline.model.settings import (
     Addresses,
     AnyCase,
     ColumnMap,
+    IdentifierColumn,
     ListSettings,
     OneOrMany,
     Output,
@@ -55,19 +56,7 @@ DestinationKey = Annotated[
 PlainName = Annotated[str, written_as(r"\w[\w -]*", "a name of letters, digits, spaces, _ and -")]
 Country = Annotated[str, AfterValidator(_country)]
 ColumnNames = Annotated[tuple[Text, ...], OneOrMany]
-RequestColumn = Literal[
-    "id",
-    "email",
-    "phone",
-    "first_name",
-    "last_name",
-    "country_code",
-    "postal_code",
-    "mobile_id",
-    "crm_id",
-    "pxid",
-    "request_id",
-]
+RequestColumn = Literal[IdentifierColumn, "pxid", "request_id"]
 
 
 class Identity(Strict):

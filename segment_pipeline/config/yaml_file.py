@@ -39,7 +39,7 @@ class YamlFile:
     lines: dict[Location, int] = field(default_factory=dict)
     valueless: set[Location] = field(default_factory=set)
     blank: set[Location] = field(default_factory=set)
-    """Those of the valueless that may be an oversight: they neither say `null` nor clear a merged key."""
+    """Keys with nothing after the colon, which may be an oversight. One that clears a merged key is not."""
     _values: int = 0
     _characters: int = 0
 

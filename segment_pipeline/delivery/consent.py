@@ -6,10 +6,10 @@ Each function gives a relation of `key, ids, payload`.
 from segment_pipeline.delivery.ledger import among
 from segment_pipeline.delivery.tracked import TrackedList
 from segment_pipeline.members.members import Members
-from segment_pipeline.model.identifier_sql import is_source_id
+from segment_pipeline.model.identifier_sql import person_of
 from segment_pipeline.storage.workspace import parquet
 
-_PERSON = f"CASE WHEN {is_source_id('ids[-1]')} THEN ids[-1] ELSE ids[1] END"
+_PERSON = person_of("ids")
 """What ties a member's rows together: the ID, or else the first email."""
 
 

@@ -3,7 +3,7 @@
 from segment_pipeline.delivery.ledger import FAILED, REBUILT
 from segment_pipeline.delivery.manifest import Manifest, OpenBatch, list_folder, manifest_document
 from segment_pipeline.delivery.tracked import Tools, TrackedList
-from segment_pipeline.model.identifier_sql import is_source_id
+from segment_pipeline.model.identifier_sql import person_of
 from segment_pipeline.model.platform import DEADLINE, ListKey
 from segment_pipeline.model.problem import Problem, ProblemError
 from segment_pipeline.model.settings import MAX_LIFE_SPAN_DAYS
@@ -114,7 +114,7 @@ def _rebuild_ledger(tracked: TrackedList, *, counts_members: bool) -> None:
 
 def _count_members(tracked: TrackedList, found: str) -> int:
     """The size for the shrink hold to compare with. A person's earlier identifiers do not count again."""
-    person = f"CASE WHEN {is_source_id('ids[-1]')} THEN ids[-1] ELSE ids[1] END"
+    person = person_of("ids")
     never_removed = f"(FROM {found} ANTI JOIN (FROM {found} WHERE op <> 'add') USING (key))"
     return tracked.workspace.count(f"(SELECT DISTINCT {person} FROM {never_removed})")
 

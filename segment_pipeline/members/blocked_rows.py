@@ -13,7 +13,7 @@ from segment_pipeline.members.blocklist import (
     entries,
     is_subjects_email,
 )
-from segment_pipeline.members.consent import is_denied, is_withheld
+from segment_pipeline.members.consent import is_withheld, why_withheld
 from segment_pipeline.members.placeholders import KIND_NAME
 from segment_pipeline.model.identifier_sql import can_send, is_kind, is_source_id, member_key, without
 from segment_pipeline.model.identifiers import Kind
@@ -129,7 +129,7 @@ class BlockedRows:
             SELECT DISTINCT row, {NOT_ERASING}, request FROM {first} hit JOIN {rows} source ON n = row
             WHERE NOT direct AND {is_subjects_email("hit.id")} AND NOT {is_source_id("ids[-1]")}"""
         if denies:
-            why = f"CASE WHEN {is_denied('consent')} THEN {DENIAL} ELSE {UNKNOWN_CONSENT} END"
+            why = why_withheld("consent")
             named += f" UNION ALL SELECT row, {why}, NULL FROM {rows} WHERE {is_withheld('consent')}"
         theirs = f"""(SELECT row n, source.id IS NULL lacks_id, why, request, unnest(ids || aliases) id
             FROM {rows} source JOIN ({named}) USING (row))"""

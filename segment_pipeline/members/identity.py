@@ -8,9 +8,9 @@ from pathlib import Path
 from pydantic import Field
 
 from segment_pipeline.config.schema import Config
-from segment_pipeline.members.blocklist import DENIAL, UNKNOWN_CONSENT, all_concealed, is_plain_contact
+from segment_pipeline.members.blocklist import all_concealed, is_plain_contact
 from segment_pipeline.members.columns import ReadColumn, read_columns
-from segment_pipeline.members.consent import is_denied, is_withheld
+from segment_pipeline.members.consent import is_withheld, why_withheld
 from segment_pipeline.members.placeholders import on_many_rows, placeholders_query
 from segment_pipeline.members.reading import Layout, People, Reading, find_layout, people_in, read_people
 from segment_pipeline.members.suppression_record import Record, suppression_document
@@ -118,7 +118,7 @@ class Identities:
                 "It is suddenly empty, and it held people who deny consent.",
                 "Restore its rows, or wait for the job that rebuilds it.",
             )
-        why = f"CASE WHEN {is_denied('consent')} THEN {DENIAL} ELSE {UNKNOWN_CONSENT} END"
+        why = why_withheld("consent")
         placeholders = self.placeholders(MemberRules())
         path, count = self._workspace.write(
             "denials",

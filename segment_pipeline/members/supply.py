@@ -60,7 +60,7 @@ class Supply:
         self._suppressions: tuple[Suppressions, datetime] | None = None
         self._candidates: dict[str, Candidates] = {}
         self._resolved: dict[str, str] = {}
-        """For each relation of candidates, the version of the requests that have seen it."""
+        """For each relation of candidates, the version of the requests that it was last matched against."""
         self._members: dict[str, dict[str, Members]] = {}
 
     def refresh(
@@ -136,11 +136,11 @@ class Supply:
         return found
 
     def resolve_requests(self, candidates: Candidates) -> None:
-        """Show the requests a source's people. Call it before taking the `policy` for that source."""
+        """Match the requests against a source's people. Call it before taking that source's `policy`."""
         suppressions, placeholders = self.suppressions(), candidates.placeholders
         if placeholders:
             remember_placeholders(self._workspace, self._store, placeholders, suppressions.salt)
-        # The requests have seen the identity table already.
+        # People from the identity table were matched when the requests were read.
         if not (candidates.is_looked_up or self.unreadable):
             people = f"(SELECT row n, ids, aliases FROM {candidates.relation})"
             suppressions.resolve_in(Place("source", people, placeholders))

@@ -26,6 +26,7 @@ _OWN_WORD = re.compile(
 _CONTACT_WORDS = {"contact", "kontakt"}
 """A contact is a way to reach the row's person, or is another person."""
 _ONE_OF_SEVERAL = re.compile(r"primary|secondary|main|home|work|account|customer|client|\d")
+"""Beside `contact`, these suggest one of several people, and not a way to reach the row's own person."""
 _NEUTRAL_WORDS = ("alt", "alternate", "billing")
 
 

@@ -43,3 +43,8 @@ def can_send(ids: str) -> str:
 def without(ids: str, unwanted: str) -> str:
     """The identifiers that are not in another list, which may be NULL."""
     return f"list_filter({ids}, lambda each: NOT coalesce(list_contains({unwanted}, each), false))"
+
+
+def person_of(ids: str) -> str:
+    """Who a row is: its source ID, which sorts last, or without one its first identifier."""
+    return f"CASE WHEN {is_source_id(f'{ids}[-1]')} THEN {ids}[-1] ELSE {ids}[1] END"

@@ -155,17 +155,13 @@ class Source(Strict):
         return self
 
 
+IdentifierColumn = Literal[
+    "id", "email", "phone", "first_name", "last_name", "country_code", "postal_code", "mobile_id", "crm_id"
+]
+"""The columns that name a person in a source and in a suppression table alike."""
 MemberColumn = Annotated[
     Literal[
-        "id",
-        "email",
-        "phone",
-        "first_name",
-        "last_name",
-        "country_code",
-        "postal_code",
-        "mobile_id",
-        "crm_id",
+        IdentifierColumn,
         "customer_id",
         "ad_user_data_consent",
         "ad_personalization_consent",
